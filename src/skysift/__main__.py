@@ -1,0 +1,3 @@
+from skysift.cli.main import main
+
+main()

@@ -1,0 +1,92 @@
+"""From one scene's findings to objects with places, lengths and bearings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import rasterio.features
+import shapely
+
+from skysift.arrays import Array, Floats
+from skysift.formats.objects import Objects
+from skysift.geometry.boxes import corners_of, lengthwise
+from skysift.geometry.candidates import Candidates
+from skysift.models.card import Card
+from skysift.pipeline.screening import CELL, Ground
+from skysift.scenes.prepare import Described
+from skysift.scenes.scene import Scene
+
+_STATUS = {
+    Ground.SEARCHED: "searched",
+    Ground.SCREENED_OUT: "screened out",
+    Ground.NO_DATA: "no data",
+}
+
+
+@dataclass(frozen=True)
+class Searched:
+    """A scene after its search. It can be read again, for pictures."""
+
+    described: Described
+    scene: Scene
+    ground: Array
+    notes: list[str]
+
+    @cached_property
+    def cells(self) -> Array:
+        """How many cells there are of each kind of `Ground`."""
+        return np.bincount(self.ground.ravel(), minlength=len(Ground))
+
+    def coverage(self) -> dict[str, shapely.Geometry]:
+        """The ground of each status, in map coordinates."""
+        size = (self.scene.width, self.scene.height)
+        bent = self.described.georeference.kind in ("GCPs", "RPCs")
+
+        def to_map(cells: Floats) -> Floats:
+            points = self.scene.to_raster(np.minimum(cells * CELL, size))
+            return self.described.georeference.to_map(points)
+
+        parts: dict[int, list[shapely.Geometry]] = {kind: [] for kind in _STATUS}
+        for outline, kind in rasterio.features.shapes(self.ground, self.ground > 0):
+            parts[int(kind)].append(shapely.geometry.shape(outline))
+        return {
+            status: shapely.transform(
+                shapely.MultiPolygon(parts[kind]).segmentize(4 if bent else 64), to_map
+            )
+            for kind, status in _STATUS.items()
+            if parts[kind]
+        }
+
+
+def measure(found: Candidates, described: Described, scene: Scene, card: Card) -> Objects:
+    """The objects, with map corners in the scene's own CRS. Ids are given once all are known."""
+    fronted = np.array([entry.fronted for entry in card.classes])[found.labels]
+    corners = scene.to_raster(
+        corners_of(np.where(fronted[:, None], found.boxes, lengthwise(found.boxes)))
+    )
+    if scene.view.flip_x != scene.view.flip_y:
+        corners = corners[:, [1, 0, 3, 2]]
+    front, right, back, left = ((corners + np.roll(corners, -1, axis=1)) / 2).transpose(1, 0, 2)
+    georeference = described.georeference
+    length_m, bearing = georeference.spans(back, front)
+    width_m = georeference.spans(left, right)[0]
+    if described.size_is_given and described.gsd_m is not None:
+        length_m = np.hypot(*(front - back).T) * described.gsd_m
+        width_m = np.hypot(*(right - left).T) * described.gsd_m
+    bearing = bearing.round(1) % 360
+    lon, lat = georeference.lonlat(corners.mean(axis=1)).round(8).T
+    return Objects(
+        id=np.zeros(len(found), np.int64),
+        source=np.full(len(found), described.name, object),
+        label=np.array(card.names, object)[found.labels],
+        score=found.scores.round(5),
+        cut=found.cut,
+        length_m=length_m.round(2),
+        width_m=width_m.round(2),
+        axis_deg=(bearing % 180).round(1),
+        heading_deg=np.where(fronted, bearing, np.nan),
+        lon=lon,
+        lat=lat,
+        corners_px=corners,
+        corners_map=georeference.to_map(corners),
+    )

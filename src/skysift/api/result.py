@@ -1,0 +1,196 @@
+"""What `detect` returns."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from skysift.api.frames import check_format_suits, check_one_frame, moved
+from skysift.api.measuring import Searched
+from skysift.arrays import Pixels
+from skysift.files import check_writable, staged
+from skysift.formats.areas import Areas
+from skysift.formats.objects import Delivery, Layer, Objects
+from skysift.formats.results import check_result_path, format_of, write_result
+from skysift.models.card import Card
+from skysift.pipeline.screening import Ground
+from skysift.reports.picture import Drawing, encoded, overview
+from skysift.scenes.georeference import WGS84
+from skysift.scenes.prepare import Described
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Objects, and the scenes that they were found in.
+
+    Each field of `objects` is also an attribute, as an array: `found[found.length_m > 50]`.
+    """
+
+    objects: Objects
+    crs: str | None
+    card: Card
+    classes: Sequence[str]
+    """Those that were searched for."""
+    scenes: Sequence[Searched]
+    areas: Areas | None
+    missing: Mapping[str, str]
+    """The inputs that could not be searched, and why."""
+    provenance: Mapping[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.objects)
+
+    def __getitem__(self, rows: Any) -> Result:
+        return replace(self, objects=self.objects[rows])
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Objects.__dataclass_fields__:
+            raise AttributeError(f"a Result has no {name!r}")
+        return getattr(self.objects, name)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{name}: {count}" for name, count in self.counts().items())
+        return f"<Result of {len(self)} objects{counts and f' ({counts})'}>"
+
+    def filter(self, classes: Sequence[str] | str | None = None, min_score: float = 0) -> Result:
+        """The objects of these classes that score at least so much."""
+        numbers = self.card.numbers_of([classes] if isinstance(classes, str) else classes)
+        names = [self.card.names[number] for number in numbers]
+        return self[np.isin(self.objects.label, names) & (self.objects.score >= min_score)]
+
+    def counts(self) -> dict[str, int]:
+        """Objects per class that was found, the commonest first."""
+        return dict(Counter(self.objects.label.tolist()).most_common())
+
+    def counts_by_area(self) -> dict[str, dict[str, int]]:
+        """The same for each polygon of `area`. An object counts wherever its centre lies."""
+        if self.areas is None:
+            return {}
+        counters: list[Counter[str]] = [Counter() for _ in self.areas.names]
+        held, owners = self.areas.holding(self.objects.corners_map.mean(axis=1), self.crs)
+        for label, owner in zip(self.objects.label[held], owners, strict=True):
+            counters[owner][label] += 1
+        return {n: dict(c.most_common()) for n, c in zip(self.areas.names, counters, strict=True)}
+
+    @property
+    def skipped(self) -> float:
+        """The share of the ground with data that the screen passed over."""
+        cells = sum(searched.cells for searched in self.scenes)
+        return float(cells[Ground.SCREENED_OUT] / max(cells[Ground.SCREENED_OUT :].sum(), 1))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the scenes were read, each thing once."""
+        names: dict[str, list[str]] = {}
+        for searched in self.scenes:
+            for note in searched.notes:
+                names.setdefault(note, []).append(searched.described.name)
+        return [
+            f"{first}{f' and {len(others)} more' if others else ''}: {note}"
+            for note, (first, *others) in names.items()
+        ]
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the format that the suffix names. The file appears whole or not at all."""
+        path = Path(path)
+        check_result_path(path, overwrite=overwrite)
+        check_format_suits(self._described, path)
+        chosen = format_of(path)
+        crs = WGS84 if chosen.frame == "wgs84" else self.crs
+        objects = replace(self.objects, corners_map=moved(self.objects.corners_map, self.crs, crs))
+        layers = self._extra_layers() if chosen.has_layers else {}
+        write_result(Delivery(objects, crs, self.card.names, self.provenance, layers), path)
+
+    def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one self-contained HTML page."""
+        from skysift.reports.page import detection_page
+
+        check_writable(Path(path), overwrite=overwrite)
+        page = detection_page(
+            self._drawings(), self.counts(), self.counts_by_area(), self.skipped, self.notes,
+            self.provenance,
+        )  # fmt: skip
+        with staged(Path(path)) as target:
+            target.write_text(page, encoding="utf-8")
+
+    def picture(self, longest_side: int = 1600) -> Pixels:
+        """The scene with most objects as (H, W, 3) RGB, with its boxes, and skipped ground dimmed."""
+        return overview(self._drawings()[0], longest_side)
+
+    def to_geopandas(self) -> Any:
+        """A GeoDataFrame. geopandas is not installed with skysift."""
+        import geopandas
+
+        check_one_frame(self._described)
+        polygons = shapely.polygons(self.objects.corners_map)
+        return geopandas.GeoDataFrame(self.objects.fields(), geometry=polygons, crs=self.crs)
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        """A FeatureCollection: in WGS84 if the scenes are on the Earth, else as `corners_map`."""
+        check_one_frame(self._described)
+        on_earth = self._described[0].georeference.on_earth
+        corners = moved(self.objects.corners_map, self.crs, WGS84 if on_earth else None)
+        polygons = shapely.orient_polygons(shapely.polygons(corners))
+        fields = self.objects.fields()
+        rows = zip(*(np.where(c == c, c, None).tolist() for c in fields.values()), strict=True)
+        features = [
+            {
+                "type": "Feature",
+                "geometry": polygon.__geo_interface__,
+                "properties": dict(zip(fields, row, strict=True)),
+            }
+            for polygon, row in zip(polygons, rows, strict=True)
+        ]
+        return {"type": "FeatureCollection", "features": features}
+
+    def _repr_jpeg_(self) -> bytes:
+        return encoded(self.picture(1024), ".jpg")
+
+    @property
+    def _described(self) -> list[Described]:
+        return [searched.described for searched in self.scenes]
+
+    def _drawings(self) -> list[Drawing]:
+        """One for each scene, the fullest first."""
+        rows: dict[str, list[int]] = {}
+        for row, source in enumerate(self.objects.source):
+            rows.setdefault(source, []).append(row)
+        drawings = [
+            Drawing(
+                searched.scene,
+                self.objects[rows.get(searched.described.name, [])],
+                self.card.names,
+                searched.ground != Ground.SEARCHED,
+            )
+            for searched in self.scenes
+        ]
+        return sorted(drawings, key=lambda drawing: -len(drawing.objects))
+
+    def _extra_layers(self) -> dict[str, Layer]:
+        rows = []
+        for searched in self.scenes:
+            described = searched.described
+            to_result = partial(moved, source=described.georeference.crs, target=self.crs)
+            for status, ground in searched.coverage().items():
+                placed = shapely.transform(ground, to_result)
+                rows.append((placed, described.name, status, described.acquired))
+        geometries, *columns = np.array(rows, object).reshape(-1, 4).T
+        fields = dict(zip(("source", "status", "acquired"), columns, strict=True))
+        layers = {"coverage": Layer(geometries, fields, self.crs)}
+        if self.areas is not None:
+            counts = self.counts_by_area().values()
+            fields = {"area": np.array(self.areas.names, object)}
+            fields["objects"] = np.array([sum(held.values()) for held in counts])
+            for name in self.classes:
+                fields[f"count_{name}"] = np.array([held.get(name, 0) for held in counts])
+            layers["areas"] = Layer(self.areas.polygons, fields, self.areas.crs or self.crs)
+        return layers

@@ -1,0 +1,96 @@
+"""`skysift detect`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from skysift.cli.options import Bands, Gsd, ModelOption, NoScreen, Overwrite, band_numbers
+from skysift.cli.terminal import complain, print_table, progress_bar, remark
+
+if TYPE_CHECKING:
+    from skysift.api.result import Result
+
+_MOST_AREAS_SHOWN = 30
+
+
+def detect(
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Rasters, folders or URLs.")],
+    output: Annotated[
+        Path,
+        Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help=".gpkg, .geojson, .fgb, .shp, .csv or .zip (DOTA Task 1).",
+        ),
+    ],
+    model: ModelOption = None,
+    classes: Annotated[
+        str | None,
+        Option(metavar="plane,ship", help="What to find. Fewer is faster. Default: all."),
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="X", help="The least score. Default: calibrated per class.")
+    ] = None,
+    no_screen: NoScreen = False,
+    gsd: Gsd = None,
+    bands: Bands = None,
+    height: Annotated[
+        float | None, Option(metavar="M", help="For RPCs, the ground's height above the ellipsoid.")
+    ] = None,
+    area: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Search only in these polygons, and count in each."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page with pictures.")
+    ] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find objects in rasters."""
+    started = time.perf_counter()
+    from skysift.api.detection import Job
+    from skysift.api.frames import check_format_suits
+    from skysift.api.model import load
+    from skysift.files import check_writable
+    from skysift.formats.results import check_result_path
+    from skysift.scenes.prepare import Reading
+
+    check_result_path(output, overwrite=overwrite)
+    if report is not None:
+        check_writable(report, overwrite=overwrite)
+    reading = Reading(gsd, band_numbers(bands), height)
+    job = Job.planned(
+        inputs, load(model), classes, threshold, not no_screen, reading, area, workers
+    )
+    check_format_suits(job.inputs, output)
+    with progress_bar("Searching") as advance:
+        result = job.run(advance)
+    result.save(output, overwrite=overwrite)
+    if report is not None:
+        result.report(report, overwrite=overwrite)
+    print_result(result, output, time.perf_counter() - started)
+    for reason in result.missing.values():
+        complain(f"{reason}; it is missing from {output}")
+    if result.missing:
+        raise Exit(1)
+
+
+def print_result(result: "Result", output: Path, seconds: float) -> None:
+    for note in result.notes:
+        remark(note)
+    counts = result.counts()
+    print_table([(name, f"{count:,}") for name, count in counts.items()])
+    if areas := result.counts_by_area():
+        rows = [(area, *(held.get(name, 0) for name in counts)) for area, held in areas.items()]
+        print()
+        print_table([("area", *counts), *rows[:_MOST_AREAS_SHOWN]])
+        if len(rows) > _MOST_AREAS_SHOWN:
+            print(f"and {len(rows) - _MOST_AREAS_SHOWN:,} more areas")
+    print(
+        f"{len(result):,} object{'s' * (len(result) != 1)} in {output}; "
+        f"{result.skipped:.0%} of the ground skipped; {seconds:.1f} s"
+    )

@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+from skysift.errors import OptionError
+
+ModelOption = Annotated[
+    str | None, Option("--model", metavar="FILE", help="A model file. Default: the bundled model.")
+]
+Gsd = Annotated[
+    float | None,
+    Option(metavar="M", help="Metres per pixel. Default: from the georeference, if there is one."),
+]
+Bands = Annotated[
+    str | None, Option(metavar="3,2,1", help="The red, green and blue bands, or one grey band.")
+]
+NoScreen = Annotated[bool, Option("--no-screen", help="Run the detector on all the ground.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def band_numbers(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise OptionError(f"--bands takes numbers such as 3,2,1, not {text}") from None

@@ -1,0 +1,9 @@
+"""One colour per class, the same in pictures, reports and QGIS."""
+
+import colorsys
+
+
+def colour_of(number: int) -> tuple[int, int, int]:
+    """RGB. Steps of the golden ratio keep neighbours in the list far apart in hue."""
+    red, green, blue = colorsys.hsv_to_rgb((0.15 + number * 0.618034) % 1, 0.9 - number % 2 / 5, 1)
+    return round(red * 255), round(green * 255), round(blue * 255)

@@ -1,0 +1,38 @@
+"""Writing files so that they appear whole or not at all."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from skysift.errors import OutputError
+
+
+def check_writable(path: Path, *, overwrite: bool) -> None:
+    """Refuse, before any work is done, a path that could not or should not be written."""
+    if path.is_dir():
+        raise OutputError(f"{path} is a folder; name a file")
+    if path.exists() and not overwrite:
+        raise OutputError(f"{path} exists; choose another name or pass --overwrite")
+    with _staging_folder(path):
+        pass
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a stand-in for `path`. On success it, and any files made beside it, move into place."""
+    with _staging_folder(path) as folder:
+        yield folder / path.name
+        # The named file goes last, so that its companions are there once it is.
+        for made in sorted(folder.iterdir(), key=lambda made: made.name == path.name):
+            made.replace(path.with_name(made.name))
+
+
+@contextmanager
+def _staging_folder(path: Path) -> Iterator[Path]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".skysift-", dir=path.parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error

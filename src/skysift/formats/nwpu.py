@@ -1,0 +1,58 @@
+"""NWPU VHR-10's layout: upright boxes in `ground truth/`, beside positive and negative images."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from skysift.formats.labels import (
+    Dataset,
+    LabelledImage,
+    bad_line,
+    images_in,
+    numbered_lines,
+    paired,
+    subfolder,
+)
+from skysift.geometry.boxes import corners_of_envelopes
+
+CLASSES = (
+    "airplane",
+    "ship",
+    "storage-tank",
+    "baseball-diamond",
+    "tennis-court",
+    "basketball-court",
+    "ground-track-field",
+    "harbor",
+    "bridge",
+    "vehicle",
+)
+_POINT = r"\(\s*(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)\s*\)"
+_LINE = re.compile(rf"{_POINT}\s*,\s*{_POINT}\s*,\s*(10|[1-9])")
+
+
+def read(folder: Path) -> Dataset | None:
+    """The dataset in `folder`, or None if it is laid out otherwise."""
+    positive, labels = subfolder(folder, "positive image set"), subfolder(folder, "ground truth")
+    if positive is None or labels is None:
+        return None
+    images = [
+        _read_image(image, text) if text else LabelledImage(image)
+        for image, text in paired(positive, labels)
+    ]
+    if negative := subfolder(folder, "negative image set"):
+        images += map(LabelledImage, images_in(negative))
+    return Dataset(images)
+
+
+def _read_image(image: Path, text: Path) -> LabelledImage:
+    rows = []
+    for number, line in numbered_lines(text):
+        if not (match := _LINE.fullmatch(line)):
+            raise bad_line(text, number, line, "(x1,y1),(x2,y2),class with a class from 1 to 10")
+        rows.append(match.groups())
+    table = np.array(rows, float).reshape(-1, 5)
+    names = [CLASSES[int(number) - 1] for number in table[:, 4]]
+    never = np.zeros(len(table), bool)
+    return LabelledImage(image, corners_of_envelopes(table[:, :4]), names, never, never)

@@ -1,0 +1,78 @@
+"""A model's card: what it finds, in what imagery, and how it was made."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from skysift.errors import ModelError, OptionError
+from skysift.names import numbers_of
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ClassCard:
+    """One class."""
+
+    name: str
+    threshold: float = 0.4
+    """The score from which an object is reported by default."""
+    screen_threshold: float | None = None
+    """The saliency from which ground is searched; None where the screener cannot see the class."""
+    fronted: bool = False
+    unturned: bool = False
+    """Whether its boxes are always upright: it is round, or was labelled so."""
+    typical_m: float | None = None
+    longest_m: float | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and 0 < self.threshold <= 1):
+            raise ValueError(f"class {self.name!r} with threshold {self.threshold}")
+
+
+@dataclass(frozen=True)
+class Card:
+    """Everything about a model but its weights."""
+
+    classes: Sequence[ClassCard]
+    gsd_range_m: tuple[float, float] | None = None
+    """The pixel sizes that it learnt from; other rasters are resampled into this range."""
+    coarsest_m: float | None = None
+    networks: dict[str, Any] = field(default_factory=dict)
+    int8_is_sound: bool = True
+    """False where quantising cost accuracy on the held-back scenes."""
+    training: dict[str, Any] = field(default_factory=dict)
+    terms: str = ""
+    scores: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.classes]
+
+    def numbers_of(self, names: Sequence[str] | None) -> list[int]:
+        """The positions of the classes asked for; all of them for None."""
+        if names is None:
+            return list(range(len(self.classes)))
+        numbers = numbers_of(names, self.names).tolist()
+        if not names or -1 in numbers:
+            problem = (
+                f"the model has no class {names[numbers.index(-1)]!r}" if names else "no class"
+            )
+            raise OptionError(f"{problem}; choose from {', '.join(self.names)}")
+        return sorted(set(numbers))
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: bytes, source: str) -> Self:
+        try:
+            fields = json.loads(text)
+            if fields.pop("format") > FORMAT:
+                raise ModelError(f"{source} was written by a newer skysift; upgrade to use it")
+            fields["classes"] = [ClassCard(**entry) for entry in fields["classes"]]
+            fields["gsd_range_m"] = fields["gsd_range_m"] and tuple(fields["gsd_range_m"])
+            return cls(**fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ModelError(f"{source} has a damaged card ({error})") from error

@@ -1,0 +1,83 @@
+"""What a cell of AD-FCN's output says.
+
+A cell has ten geometry channels and then one logit per class.
+
+Channels 0-3 are its distances to the four sides of its box, held as their half-differences (the
+way to the centre, in strides along x and y) and the logs of their sums (`along` and `across`).
+The plain distances would swap places wherever the angle wraps, which a network cannot follow.
+
+Channels 4-9 are the angle, as the cosine and sine of once, twice and four times it. Each holds
+where the one before has no meaning: four times gives the sides' directions even for a square,
+twice says which of them is the axis, and once says which end of the axis is the front.
+"""
+
+import numpy as np
+
+from skysift.arrays import Flags, Floats, Ints
+from skysift.geometry.candidates import Candidates
+
+GEOMETRY_CHANNELS = 10
+STRIDES = (8, 16)
+"""Of the bottom and the top output."""
+
+SIDE_IN_STRIDES = 4
+"""The side that a channel's 0 stands for."""
+
+
+def decode_cells(geometry: Floats, centres: Floats, strides: Floats | int) -> Floats:
+    """(N, 10) geometry at (N, 2) cell centres, with one stride or (N, 1), to (N, 5) boxes."""
+    sides = np.exp(np.clip(geometry[:, 2:4], -4, 5)) * SIDE_IN_STRIDES * strides
+    once, twice, fourfold = (geometry[:, 4::2] + 1j * geometry[:, 5::2]).T
+    angle = np.angle(fourfold + twice * twice) / 4
+    back = np.exp(-1j * angle)
+    quarter = ((twice + once * once / 2) * back * back).real < 0
+    angle = angle + quarter * (np.pi / 2)
+    angle = angle + ((once * np.exp(-1j * angle)).real < 0) * np.pi
+    return np.column_stack([centres + geometry[:, :2] * strides, sides, angle])
+
+
+def read_cells(output: Floats, stride: int, thresholds: Floats) -> tuple[Candidates, Floats]:
+    """The candidates in one (h, w, channels) output, and the (N, 2) centres of their cells.
+
+    A cell offers its best class, if that reaches the class's threshold.
+    """
+    height, width, channels = output.shape
+    least = np.full(channels, np.inf, np.float32)
+    least[GEOMETRY_CHANNELS:] = _logit(thresholds)
+    # One flat comparison: NumPy is slow along a short last axis.
+    passing = output.reshape(height, -1) >= np.tile(least, width)
+    places = np.unique(np.flatnonzero(passing) // channels)
+    cells = output.reshape(-1, channels)[places]
+    labels = cells[:, GEOMETRY_CHANNELS:].argmax(axis=1)
+    logits = cells[np.arange(len(cells)), GEOMETRY_CHANNELS + labels]
+    passed = logits >= least[GEOMETRY_CHANNELS + labels]
+    rows, columns = np.divmod(places[passed], width)
+    centres = (np.column_stack([columns, rows]) + 0.5) * stride
+    boxes = decode_cells(cells[passed, :GEOMETRY_CHANNELS], centres, stride)
+    found = Candidates.seen(boxes, labels[passed], 1 / (1 + np.exp(-logits[passed].astype(float))))
+    kept = ~_echoes(found, rows, columns, (height, width))
+    return found[kept], centres[kept]
+
+
+def _logit(scores: Floats) -> Floats:
+    scores = np.clip(scores, 1e-9, 1 - 1e-9)
+    return np.asarray(np.log(scores / (1 - scores)))
+
+
+def _echoes(found: Candidates, rows: Ints, columns: Ints, shape: tuple[int, ...]) -> Flags:
+    """Cells next to a better one that puts the same class in the same place.
+
+    Most candidates are such, and this is far cheaper than measuring their overlap.
+    """
+    index = np.full((shape[0] + 2, shape[1] + 2), -1)
+    index[rows + 1, columns + 1] = np.arange(len(found))
+    near = index[
+        rows[:, None] + [0, 0, 0, 1, 1, 2, 2, 2], columns[:, None] + [0, 1, 2, 0, 2, 0, 1, 2]
+    ]
+    better = (near >= 0) & (found.scores[near] > found.scores[:, None])
+    cell, side = np.nonzero(better & (found.labels[near] == found.labels[:, None]))
+    ours, theirs = found.boxes[cell], found.boxes[near[cell, side]]
+    apart = np.hypot(ours[:, 0] - theirs[:, 0], ours[:, 1] - theirs[:, 1])
+    echo = np.zeros(len(found), bool)
+    echo[cell[apart < 0.3 * np.minimum(ours[:, 2], ours[:, 3])]] = True
+    return echo

@@ -1,0 +1,20 @@
+"""What the pipeline asks of a model's networks, however they are run."""
+
+from typing import Protocol
+
+from skysift.arrays import Floats, Pixels
+from skysift.geometry.candidates import Candidates
+
+SALIENCY_STRIDE = 8
+SIZE_STEP = 32
+"""The networks take images whose sides are multiples of this."""
+
+
+class Networks(Protocol):
+    """Several threads call these at once."""
+
+    def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
+        """Candidates that reach their class's threshold, and the (N, 2) cells that emitted them."""
+
+    def screen(self, pixels: Pixels) -> Floats:
+        """(H / 8, W / 8, classes) saliency, from 0 to 1."""

@@ -1,0 +1,113 @@
+"""Running a model file's graphs on the CPU, through OpenVINO."""
+
+import platform
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import LifoQueue
+from typing import Any, Literal
+
+import numpy as np
+
+from skysift.arrays import Floats, Pixels
+from skysift.errors import ModelError
+from skysift.geometry.candidates import Candidates
+from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES, read_cells
+from skysift.models.file import ModelFile, Network, graph_name
+from skysift.models.networks import SIZE_STEP
+
+Precision = Literal["int8", "bf16", "f32"]
+
+# OpenVINO can deadlock when two threads make a process's first inference at once.
+_STARTING = threading.Lock()
+
+
+def import_openvino() -> Any:
+    """OpenVINO without its model converter, whose import sends a usage event."""
+    converter = "openvino.tools.ovc"
+    with _STARTING:
+        blocked = converter not in sys.modules
+        if blocked:
+            sys.modules[converter] = None  # type: ignore[assignment]
+        try:
+            import openvino
+        finally:
+            if blocked:
+                del sys.modules[converter]
+    return openvino
+
+
+def best_precision(file: ModelFile) -> Precision:
+    """int8 on x86, where it is fastest; else bf16 where that is native; else float."""
+    if platform.machine().lower() in ("x86_64", "amd64") and file.card.int8_is_sound:
+        return "int8"
+    abilities = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "bf16" if "BF16" in abilities else "f32"
+
+
+class OpenVINONetworks:
+    """Up to `streams` inferences at once, on `threads` cores between them."""
+
+    def __init__(self, file: ModelFile, precision: Precision, streams: int, threads: int) -> None:
+        self._file, self._precision = file, precision
+        self._streams, self._threads = streams, threads
+        self._requests: dict[Network, LifoQueue[Any]] = {}
+        self._locks = {"detector": threading.Lock(), "screener": threading.Lock()}
+
+    def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
+        with self._outputs("detector", pixels) as outputs:
+            found = [
+                read_cells(output, stride, thresholds)
+                for output, stride in zip(outputs, STRIDES, strict=True)
+            ]
+        candidates, cells = zip(*found, strict=True)
+        return Candidates.joined(candidates), np.concatenate(cells)
+
+    def screen(self, pixels: Pixels) -> Floats:
+        with self._outputs("screener", pixels) as (logits,):
+            return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -30))))
+
+    def prepare(self, network: Network) -> LifoQueue[Any]:
+        """Compile a network, unless that is done. Using it does so too, but later."""
+        with self._locks[network]:
+            if network not in self._requests:
+                self._requests[network] = self._compile(network)
+            return self._requests[network]
+
+    @contextmanager
+    def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Floats]]:
+        """The outputs lie in the request's own memory, so they hold only inside the context."""
+        requests = self.prepare(network)
+        request = requests.get()
+        try:
+            outputs = request.infer([pixels[None]], share_inputs=True, share_outputs=True)
+            yield [output[0] for output in outputs.to_tuple()]
+        finally:
+            requests.put(request)
+
+    def _compile(self, network: Network) -> LifoQueue[Any]:
+        core = import_openvino().Core()
+        graph = self._file.part(graph_name(network, int8=self._precision == "int8"))
+        settings = {
+            # With int8 this is for the output layers, whose scores would tie in bf16.
+            "INFERENCE_PRECISION_HINT": "bf16" if self._precision == "bf16" else "f32",
+            "NUM_STREAMS": self._streams,
+            "INFERENCE_NUM_THREADS": self._threads,
+            "ENABLE_CPU_PINNING": False,
+        }
+        problem = f"{self._file.path} holds a {network} that"
+        try:
+            compiled = core.compile_model(core.read_model(graph), "CPU", settings)
+            requests = [compiled.create_infer_request() for _ in range(self._streams)]
+            with _STARTING:
+                trial = requests[0].infer([np.zeros((1, SIZE_STEP, SIZE_STEP, 3), np.uint8)])
+        except RuntimeError as error:
+            raise ModelError(f"{problem} OpenVINO cannot run") from error
+        extra = GEOMETRY_CHANNELS if network == "detector" else 0
+        if trial[0].shape[-1] != len(self._file.card.classes) + extra:
+            raise ModelError(f"{problem} does not match its card's classes")
+        queue: LifoQueue[Any] = LifoQueue()
+        for request in requests:
+            queue.put(request)
+        return queue

@@ -1,0 +1,21 @@
+"""Class names match whatever their case, and whether they use a space, `-` or `_`."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from skysift.arrays import Ints
+
+
+def class_key(name: str) -> str:
+    """The spelling under which class names are compared."""
+    return re.sub(r"[\s_-]+", "-", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def numbers_of(names: Collection[str], classes: Sequence[str]) -> Ints:
+    """Each name's place among `classes`, or -1."""
+    places = {class_key(name): number for number, name in enumerate(classes)}
+    spelt = {name: places.get(class_key(name), -1) for name in set(names)}
+    return np.array([spelt[name] for name in names], int)

@@ -1,0 +1,1 @@
+"""The PyTorch networks. Each takes (N, H, W, 3) uint8 RGB pixels."""

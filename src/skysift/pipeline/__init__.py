@@ -1,0 +1,1 @@
+"""From a prepared scene to its objects: blocks, screening, regions and joining."""

@@ -1,0 +1,77 @@
+"""Covering marked cells with rectangles, and packing those into one image for the detector.
+
+Everything here is in cells.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skysift.arrays import Flags, Ints
+from skysift.geometry.windows import Window
+
+_CANVAS_WIDTHS = (16, 32, 52)
+_CANVAS_STEP = 4  # The runtime sets itself up anew for each shape, so shapes are kept few.
+
+
+def cover(marked: Flags, margin: int) -> list[Window]:
+    """Rectangles that do not overlap and hold every marked cell, cheap to read with `margin`."""
+    return _cover(marked, Window(0, 0, marked.shape[1], marked.shape[0]), margin)[1]
+
+
+def _cover(marked: Flags, window: Window, margin: int) -> tuple[int, list[Window]]:
+    part = marked[window.top : window.bottom, window.left : window.right]
+    rows, columns = part.sum(axis=1), part.sum(axis=0)
+    (ys,), (xs,) = rows.nonzero(), columns.nonzero()
+    if not len(ys):
+        return 0, []
+    tight = Window(int(xs[0]), int(ys[0]), int(xs[-1]) + 1, int(ys[-1]) + 1)
+    rows, columns = rows[tight.top : tight.bottom], columns[tight.left : tight.right]
+    tight = tight.shifted(window.left, window.top)
+    whole = tight.grown(margin).area
+    # A cut adds two margins, which the unmarked cells must be able to pay for.
+    if tight.area - rows.sum() <= 2 * margin * (min(tight.width, tight.height) + 2 * margin):
+        return whole, [tight]
+    (row_cost, row), (column_cost, column) = _thinnest(rows), _thinnest(columns)
+    if (row_cost, tight.width) < (column_cost, tight.height):
+        cut = tight.top + row
+        halves = tight._replace(bottom=cut), tight._replace(top=cut)
+    else:
+        cut = tight.left + column
+        halves = tight._replace(right=cut), tight._replace(left=cut)
+    (first_cost, first), (second_cost, second) = (_cover(marked, half, margin) for half in halves)
+    if first_cost + second_cost < whole:
+        return first_cost + second_cost, first + second
+    return whole, [tight]
+
+
+def _thinnest(counts: Ints) -> tuple[float, int]:
+    """Where to cut: through few marked cells, and near the middle rather than an end."""
+    if len(counts) < 2:
+        return np.inf, 0
+    places = np.arange(1, len(counts))
+    costs = (np.minimum(counts[:-1], counts[1:]) + 0.1) / np.minimum(places, len(counts) - places)
+    best = int(costs.argmin())
+    return float(costs[best]), best + 1
+
+
+def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
+    """A small canvas, and a place on it for each window."""
+    widest = max(window.width for window in windows)
+    if len(windows) == 1:
+        place = Window(0, 0, widest, windows[0].height)
+        return place.snapped(_CANVAS_STEP if place.area > 64 else 2), [place]
+    widths = [width for width in _CANVAS_WIDTHS if width >= widest] or [widest]
+    return min((_pack(windows, width) for width in widths), key=lambda packed: packed[0].area)
+
+
+def _pack(windows: Sequence[Window], width: int) -> tuple[Window, list[Window]]:
+    """Largest first, each window goes as near the top as those before it allow."""
+    skyline = [0] * width
+    places = list(windows)
+    for index in sorted(range(len(windows)), key=lambda index: -windows[index].area):
+        across, down = windows[index].width, windows[index].height
+        top, left = min((max(skyline[x : x + across]), x) for x in range(width - across + 1))
+        skyline[left : left + across] = [top + down] * across
+        places[index] = Window(left, top, left + across, top + down)
+    return Window(0, 0, width, max(skyline)).snapped(_CANVAS_STEP), places

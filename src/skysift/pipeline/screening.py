@@ -1,0 +1,128 @@
+"""Deciding, cell by cell, which ground is worth the detector's time."""
+
+from enum import IntEnum
+
+import cv2
+import numpy as np
+import shapely
+
+from skysift.arrays import Array, Flags, Floats, Pixels
+from skysift.geometry.windows import Window
+from skysift.models.networks import SALIENCY_STRIDE, SIZE_STEP, Networks
+from skysift.pipeline.search import BLOCK, Block, Search
+from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
+
+CELL = SIZE_STEP
+_SCREEN_MARGIN = 16
+_SCREENED_LEVELS = 2  # Coarser ones cost less to search than to screen.
+
+
+class Ground(IntEnum):
+    """What became of a cell."""
+
+    OUTSIDE_AREA = 0
+    NO_DATA = 1
+    SCREENED_OUT = 2
+    SEARCHED = 3
+
+
+def saliency_of(scene: Scene, networks: Networks, chunk: Window) -> Floats:
+    """(h, w, classes) saliency of a level-1 chunk. Attention spans the chunk and no more."""
+    inner = (chunk & scene.extent(1)).snapped(4 * SIZE_STEP)
+    saliency = networks.screen(scene.read(inner.grown(_SCREEN_MARGIN), 1))
+    edge = _SCREEN_MARGIN // SALIENCY_STRIDE
+    return saliency[edge:-edge, edge:-edge]
+
+
+def on_cells(saliency: Array) -> Array:
+    """The highest saliency in each cell, from the screener's slightly finer grid."""
+    ratio = CELL / (SALIENCY_STRIDE * LEVEL_STEP)
+    for axis in (0, 1):
+        count = saliency.shape[axis]
+        first = (np.arange(int(np.ceil(count / ratio))) * ratio + 1e-6).astype(int)
+        second = np.minimum(first + 1, count - 1)
+        saliency = np.maximum(saliency.take(first, axis), saliency.take(second, axis))
+    return saliency
+
+
+def ground_of(search: Search, block: Block) -> Array:
+    """The `Ground` of each of the block's cells that lies on the scene."""
+    core = (block.window & search.scene.extent(block.level)).snapped(CELL)
+    inside = _in_area(search, core, block.level)
+    ground = np.where(inside, Ground.NO_DATA, Ground.OUTSIDE_AREA).astype(np.uint8)
+    if not inside.any():
+        return ground
+    present = inside & _has_data(search, core, block.level, inside)
+    ground[present] = Ground.SCREENED_OUT
+    if search.screened and block.level < _SCREENED_LEVELS and present.any():
+        present &= _marked(search, core, block.level, present)
+    ground[present] = Ground.SEARCHED
+    return ground
+
+
+def _in_area(search: Search, core: Window, level: int) -> Flags:
+    cells = core.reduced(CELL)
+    if search.area is None:
+        return np.ones((cells.height, cells.width), bool)
+    side = CELL * LEVEL_STEP**level
+    outline = shapely.box(*cells.scaled(side))
+    # Threads cannot share a prepared geometry, so each block prepares its own part.
+    part = shapely.intersection(search.area, outline)
+    if part.is_empty:
+        return np.zeros((cells.height, cells.width), bool)
+    shapely.prepare(part)
+    y, x = np.mgrid[cells.top : cells.bottom, cells.left : cells.right] * side
+    return np.asarray(shapely.intersects(part, shapely.box(x, y, x + side, y + side)))
+
+
+def _has_data(search: Search, core: Window, level: int, inside: Flags) -> Flags:
+    """Judged at 16 points in each cell. Chunks outside the area stay unread."""
+    scene, cells = search.scene, core.reduced(CELL)
+    if level == 0 and search.screened:  # The screener's small copy says, so the pixels stay unread.
+        small = scene.read(core.reduced(LEVEL_STEP), 1)
+        size = (cells.width * 4, cells.height * 4)
+        return _not_black(
+            np.asarray(cv2.resize(small, size, interpolation=cv2.INTER_NEAREST_EXACT))
+        )
+    present = np.zeros_like(inside)
+    for tile in core.tiles(CHUNK):
+        place = (tile & core).reduced(CELL).within(cells)
+        if inside[place].any():
+            present[place] = _not_black(scene.read(tile & core, level)[:: CELL // 4, :: CELL // 4])
+    if level == 0 and inside.all() and not scene.raster.has_overviews:
+        scene.read(core.reduced(LEVEL_STEP), 1)  # For coarser levels, while the pixels are at hand.
+    return present
+
+
+def _not_black(probes: Pixels) -> Flags:
+    return _pooled(probes[..., 0] | probes[..., 1] | probes[..., 2], 4)
+
+
+def _marked(search: Search, core: Window, level: int, present: Flags) -> Flags:
+    factor = LEVEL_STEP**level
+    fine = core.scaled(factor).reduced(CELL)
+    marked = np.zeros((fine.height, fine.width), bool)
+    relevant = search.classes_at(level)[search.classes]
+    for tile in (core.scaled(factor) & search.scene.extent()).tiles(BLOCK):
+        cells = tile.reduced(CELL)
+        if present[(cells & fine).reduced(factor).within(core.reduced(CELL))].any():
+            marks = _marks(search, tile.reduced(LEVEL_STEP))
+            known = Window(0, 0, marks.shape[1], marks.shape[0]).shifted(*cells[:2]) & fine
+            marked[known.within(fine)] = marks[known.within(cells)][..., relevant].any(axis=2)
+    return _pooled(marked, factor)
+
+
+def _marks(search: Search, chunk: Window) -> Pixels:
+    """(h, w, wanted classes) whether each level-0 cell under a level-1 chunk is salient."""
+
+    def make() -> Pixels:
+        least = [search.card.classes[number].screen_threshold for number in search.classes]
+        saliency = saliency_of(search.scene, search.networks, chunk)[..., search.classes]
+        return np.asarray(on_cells(saliency >= np.array(least)), np.uint8)
+
+    return search.marks.get(chunk, make, dear=True)
+
+
+def _pooled(values: Array, factor: int) -> Flags:
+    rows = len(values)
+    return np.asarray(values.reshape(rows // factor, factor, -1, factor).any(axis=(1, 3)))

@@ -1,0 +1,72 @@
+"""A result as one self-contained HTML page, for someone with no GIS."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from skysift.arrays import Pixels
+from skysift.colours import colour_of
+from skysift.reports.picture import Drawing, chips, encoded, overview
+
+_MOST_SCENES = 8
+_MOST_CHIPS = 36
+
+
+def detection_page(
+    drawings: Sequence[Drawing],
+    counts: Mapping[str, int],
+    counts_by_area: Mapping[str, Mapping[str, int]],
+    skipped: float,
+    notes: Sequence[str],
+    provenance: Mapping[str, Any],
+) -> str:
+    """`drawings` come fullest first."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("skysift.reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    classes = drawings[0].classes
+    return environment.get_template("detections.html").render(
+        scene_count=len(drawings),
+        scenes=[
+            {
+                "name": PurePath(drawing.scene.raster.name).name,
+                "count": len(drawing.objects),
+                "picture": _inline(overview(drawing, 2400 if len(drawings) == 1 else 1400)),
+            }
+            for drawing in drawings[:_MOST_SCENES]
+        ],
+        colours={
+            name: "#{:02x}{:02x}{:02x}".format(*colour_of(n)) for n, name in enumerate(classes)
+        },
+        counts=counts,
+        counts_by_area=counts_by_area,
+        skipped=skipped,
+        notes=notes,
+        doubts=_doubts(drawings),
+        provenance=provenance,
+    )
+
+
+def _doubts(drawings: Sequence[Drawing]) -> list[dict[str, Any]]:
+    """The objects with the lowest scores, each with its picture."""
+    scores = np.concatenate([drawing.objects.score for drawing in drawings])
+    ids = np.concatenate([drawing.objects.id for drawing in drawings])
+    least_sure = ids[np.argsort(scores, kind="stable")[:_MOST_CHIPS]]
+    doubts = []
+    for drawing in drawings:
+        objects = drawing.objects[np.isin(drawing.objects.id, least_sure)]
+        for row, chip in enumerate(chips(replace(drawing, objects=objects))):
+            fields = {name: column[row] for name, column in objects.fields().items()}
+            doubts.append(fields | {"picture": _inline(chip)})
+    return sorted(doubts, key=lambda doubt: (doubt["score"], doubt["id"]))
+
+
+def _inline(pixels: Pixels) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(encoded(pixels, ".jpg")).decode()

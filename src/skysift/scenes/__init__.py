@@ -1,0 +1,1 @@
+"""Reading rasters: pixels, radiometry and georeference."""

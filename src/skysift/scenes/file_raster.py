@@ -1,0 +1,164 @@
+"""A raster that GDAL reads."""
+
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio.shutil
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.windows import Window as SourceWindow
+
+from skysift.arrays import Array, Flags
+from skysift.errors import RasterError
+from skysift.scenes.bands import choose_bands
+from skysift.scenes.gdal import open_dataset, public_name, reading
+from skysift.scenes.raster import Bounds, valid_values
+
+MOST_PIXELS = 10**11
+MOST_SIDE = 2_000_000
+_SPOOL_IN_MEMORY_BYTES = 96 * 2**20
+
+
+class FileRaster:
+    """A raster that GDAL reads. Threads may read it at once; reading after `close` reopens it."""
+
+    def __init__(self, source: Any, bands: Sequence[int] | None = None) -> None:
+        """`source` is a path, or a rasterio dataset that its owner keeps open."""
+        self._borrowed = None if isinstance(source, str) else source
+        path = source if isinstance(source, str) else source.name
+        self.name = public_name(path)
+        self._origin = self._path = path
+        self._cleanup = ExitStack()
+        self._idle: list[Any] = []
+        self._lock = threading.RLock()
+        with reading(path), ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self.dataset = self._open()
+            self._inspect(bands)
+            on_failure.pop_all()
+
+    @property
+    def _is_borrowed(self) -> bool:
+        return self._borrowed is not None and self._path == self._origin
+
+    def _open(self) -> Any:
+        if self._is_borrowed:
+            return self._borrowed
+        # Not entered as a context: that would tie the handle to this thread's GDAL settings.
+        dataset = open_dataset(self._path)
+        self._cleanup.callback(dataset.close)
+        return dataset
+
+    def _inspect(self, bands: Sequence[int] | None) -> None:
+        dataset = self.dataset
+        self.width, self.height = dataset.width, dataset.height
+        if not dataset.count:
+            parts = dataset.subdatasets
+            hint = f"; name one of its parts, such as {parts[0]}" if parts else ""
+            raise RasterError(f"{self.name} has no bands{hint}")
+        if self.width * self.height > MOST_PIXELS or max(self.width, self.height) > MOST_SIDE:
+            raise RasterError(
+                f"{self.name} claims {self.width:,} x {self.height:,} pixels; the limits are "
+                f"{MOST_SIDE:,} a side and {MOST_PIXELS:,} in all"
+            )
+        tags = dataset.colorinterp
+        self.bands = choose_bands(self.name, tags, dataset.descriptions, bands)
+        first = self.bands.numbers[0]
+        if "complex" in dataset.dtypes[first - 1]:
+            raise RasterError(f"{self.name} holds complex numbers, not an optical image")
+        self._palette = None
+        if tags[first - 1] == ColorInterp.palette:
+            colours = dataset.colormap(first)
+            self._palette = np.zeros((2**16, 4), np.uint8)
+            self._palette[list(colours)] = list(colours.values())
+        pixel_bytes = sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
+        self._stored_bytes = self.width * self.height * pixel_bytes
+        self._nodata = dataset.nodatavals[first - 1]
+        flags = dataset.mask_flag_enums[first - 1]
+        self._masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+        self._alpha = tags.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in tags else None
+        self._alpha_checked = self._alpha is None
+        # Only a strip's whole width can be decoded, so windows would decode it over and over.
+        in_strips = dataset.block_shapes[0][1] >= self.width and dataset.driver != "VRT"
+        self._sequential = in_strips and max(self.width, self.height) > 512
+        self.has_overviews = not self._sequential and 2 in dataset.overviews(first)
+        if not self._sequential:
+            self._idle.append(dataset)
+
+    def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
+        left, top, right, bottom = bounds
+        window = SourceWindow(left, top, right - left, bottom - top)
+        resampling = Resampling.average if window.width > width else Resampling.cubic
+        if self._palette is not None:
+            resampling = Resampling.nearest
+        numbers = list(self.bands.numbers)
+        with reading(self._origin), self._handle() as dataset:
+            values = np.empty((height, width, len(numbers)), dataset.dtypes[numbers[0] - 1])
+            out = values.transpose(2, 0, 1)
+            dataset.read(numbers, window=window, out=out, resampling=resampling)
+            valid = valid_values(values, self._nodata)
+            if self._masked or self._alpha:
+                read = dataset.read_masks if self._masked else dataset.read
+                band = numbers[0] if self._masked else self._alpha
+                opaque = read(band, window=window, out_shape=(height, width)) != 0
+                valid = opaque if valid is None else valid & opaque
+        if self._palette is not None:
+            colours = self._palette[values[..., 0]]
+            values = colours[..., :3] * (colours[..., 3:] != 0)
+        return values, valid
+
+    @contextmanager
+    def _handle(self) -> Iterator[Any]:
+        """Lend a dataset handle, since one handle serves one thread at a time."""
+        with self._lock:
+            if self._sequential and self._path == self._origin:
+                self._spool()
+            if not self._idle:
+                self._idle.append(self._open())
+            dataset = self._idle.pop()
+            if not self._alpha_checked:
+                self._alpha = self._alpha if _is_opacity(dataset, self._alpha) else None
+                self._alpha_checked = True
+        try:
+            with self._lock if self._is_borrowed else nullcontext():
+                yield dataset
+        finally:
+            self._idle.append(dataset)
+
+    def _spool(self) -> None:
+        """Decode the file once, in order, into a tiled temporary copy."""
+        in_memory = self._stored_bytes <= _SPOOL_IN_MEMORY_BYTES
+        if in_memory:
+            copy = f"/vsimem/{uuid.uuid4().hex}.tif"
+        else:
+            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="skysift-"))
+            copy = str(Path(folder, "tiles.tif"))
+        rasterio.shutil.copy(self._open(), copy, driver="GTiff", tiled=True, bigtiff="if_safer")
+        if in_memory:
+            self._cleanup.callback(rasterio.shutil.delete, copy)
+        self._path = copy
+
+    def close(self) -> None:
+        self._path, self._idle = self._origin, []
+        self._cleanup.close()
+
+
+def _is_opacity(dataset: Any, band: int | None) -> bool:
+    """Whether a band tagged as alpha is one. GDAL tags any fourth band so, infrared included.
+
+    Opacity is nearly all clear or one solid value; infrared takes every value between.
+    """
+    side = min(128, dataset.width, dataset.height)
+    windows = [
+        SourceWindow(int(left), int(top), side, side)
+        for top in np.unique(np.linspace(0, dataset.height - side, 6).round())
+        for left in np.unique(np.linspace(0, dataset.width - side, 6).round())
+    ]
+    values = np.concatenate([dataset.read(band, window=window).ravel() for window in windows])
+    shown = values[values != 0]
+    return not shown.size or bool(np.mean(shown == shown.max()) > 0.5)

@@ -1,0 +1,59 @@
+"""Opening files with GDAL, quietly and with failures that make sense."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from skysift.errors import RasterError
+
+_OPENING = threading.Lock()  # Warning filters are the process's, not a thread's.
+
+
+def public_name(path: str) -> str:
+    """A path as results and messages show it: a URL loses its password and its signed query."""
+    if "://" not in path and not path.startswith("/vsi"):
+        return path
+    return re.sub(r"(?<=://)[^/@\s]*@|\?\S*", "", path)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Set GDAL up on this thread, and turn its failures into one line that names the file."""
+    try:
+        with rasterio.Env(
+            GDAL_CACHEMAX=48 * 2**20,
+            GDAL_ERROR_ON_LIBJPEG_WARNING=True,
+            GDAL_HTTP_MAX_RETRY=4,
+            GDAL_HTTP_RETRY_DELAY=1,
+            # The shortcut for whole PNGs reads a cut-off file without complaint.
+            GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
+        ):
+            yield
+    except (RasterioError, CPLE_BaseError) as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        raise RasterError(f"cannot read {public_name(path)}: {_reason(path, cause)}") from error
+
+
+def _reason(path: str, cause: BaseException) -> str:
+    text = " ".join(public_name(word) for word in str(cause).replace(path, "it").split())
+    if "No such file" in text and text.startswith("it"):
+        return "there is no such file"
+    if "not recognized as" in text:
+        return "it is not an image in a format that GDAL knows"
+    if re.search("premature end|read error|bytes, expected|decoding error", text, re.IGNORECASE):
+        return f"it is cut off or damaged ({text})"
+    return text
+
+
+def open_dataset(path: str) -> Any:
+    with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(path)

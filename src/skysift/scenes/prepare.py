@@ -1,0 +1,90 @@
+"""Settling, once per scene, everything about how it is read."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skysift.errors import OptionError, RasterError
+from skysift.scenes.array_raster import ArrayRaster
+from skysift.scenes.file_raster import FileRaster
+from skysift.scenes.gdal import reading
+from skysift.scenes.georeference import Georeference, georeference_of
+from skysift.scenes.raster import Raster
+from skysift.scenes.scene import Scene
+from skysift.scenes.view import choose_view, pixel_size
+
+Source = Any
+"""A path or URL, an open rasterio dataset, or an (H, W, 3) RGB array."""
+
+_TIME_TAG = re.compile(r"acquisition_?(date)?_?(time)?|date_?acquired|nitf_idatim", re.IGNORECASE)
+_FINEST_M = 0.0005
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user knows better than the file."""
+
+    gsd_m: float | None = None
+    bands: Sequence[int] | None = None
+    height_m: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.gsd_m is not None and not _FINEST_M <= self.gsd_m < np.inf:
+            raise OptionError(f"--gsd is metres per pixel, {_FINEST_M} or more, not {self.gsd_m}")
+        if self.height_m is not None and not np.isfinite(self.height_m):
+            raise OptionError(f"--height is in metres, not {self.height_m}")
+
+
+@dataclass(frozen=True)
+class Described:
+    """A raster and what its header says. No pixel has been read."""
+
+    raster: Raster
+    georeference: Georeference
+    size_m: tuple[float, float] | None
+    """Of a pixel, along x and y."""
+    size_is_given: bool
+    acquired: str | None
+
+    @property
+    def name(self) -> str:
+        return self.raster.name
+
+    @property
+    def gsd_m(self) -> float | None:
+        return None if self.size_m is None else float(np.sqrt(np.prod(self.size_m)))
+
+    def scene(self, known_m: tuple[float, float] | None) -> Scene:
+        """The scene for a model that knows pixels of these sizes."""
+        width, height = self.raster.width, self.raster.height
+        return Scene(
+            self.raster, choose_view(self.georeference, width, height, self.size_m, known_m)
+        )
+
+
+def describe(source: Source, given: Reading) -> Described:
+    """Open a source. The caller closes the raster, or enters its scene as a context."""
+    raster: Raster
+    georeference, acquired = Georeference(), None
+    if isinstance(source, np.ndarray):
+        raster = ArrayRaster(source, given.bands)
+    elif isinstance(source, str | os.PathLike) or hasattr(source, "read_masks"):
+        is_path = isinstance(source, str | os.PathLike)
+        raster = FileRaster(os.fspath(source) if is_path else source, given.bands)
+        with reading(raster.name):
+            georeference = georeference_of(raster.dataset, given.height_m)
+            tags = raster.dataset.tags(ns="IMAGERY") | raster.dataset.tags()
+        acquired = next((text for tag, text in tags.items() if _TIME_TAG.fullmatch(tag)), None)
+    else:
+        kind = type(source).__name__
+        raise RasterError(f"an input is a path, a rasterio dataset or an array, not a {kind}")
+    if given.gsd_m is not None:
+        return Described(raster, georeference, (given.gsd_m, given.gsd_m), True, acquired)
+    size_m = pixel_size(georeference, raster.width, raster.height)
+    return Described(raster, georeference, size_m, False, acquired)

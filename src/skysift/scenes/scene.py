@@ -1,0 +1,156 @@
+"""A prepared scene: a raster as the networks see it, in 8-bit RGB at a pyramid of levels.
+
+Level 0 is the raster resampled and turned the right way by its `View`. Each further level is
+`LEVEL_STEP` times smaller.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from skysift.arrays import Array, Floats, Pixels
+from skysift.geometry.windows import Window
+from skysift.scenes.cache import ChunkCache
+from skysift.scenes.raster import Raster
+from skysift.scenes.stretch import Stretch, fit_stretch
+
+LEVEL_STEP = 3
+CHUNK = 512
+
+
+@dataclass(frozen=True)
+class View:
+    """Level-0 pixels per raster pixel along each axis, and which axes are reversed."""
+
+    zoom_x: float = 1.0
+    zoom_y: float = 1.0
+    flip_x: bool = False
+    flip_y: bool = False
+
+
+class Scene:
+    """Reads windows of any level. Leaving it as a context closes the raster and the cache."""
+
+    def __init__(
+        self, raster: Raster, view: View | None = None, cache: ChunkCache | None = None
+    ) -> None:
+        self.raster = raster
+        self.view = view or View()
+        self._cache = cache or ChunkCache()
+        self._key = object()
+        self.width = max(round(raster.width * self.view.zoom_x), 1)
+        self.height = max(round(raster.height * self.view.zoom_y), 1)
+        try:
+            self.stretch: Stretch = fit_stretch(self._samples())
+        except BaseException:
+            raster.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.raster.close()
+        self._cache.close()
+
+    def extent(self, level: int = 0) -> Window:
+        return Window(0, 0, self.width, self.height).reduced(LEVEL_STEP**level)
+
+    def to_raster(self, points: Floats) -> Floats:
+        """(..., 2) level-0 positions to the raster's own pixels."""
+        size = np.array([self.raster.width, self.raster.height])
+        scaled = points * (size / [self.width, self.height])
+        return np.where([self.view.flip_x, self.view.flip_y], size - scaled, scaled)
+
+    def from_raster(self, points: Floats) -> Floats:
+        """(..., 2) positions in the raster's own pixels to level 0."""
+        size = np.array([self.raster.width, self.raster.height])
+        turned = np.where([self.view.flip_x, self.view.flip_y], size - points, points)
+        return turned * ([self.width, self.height] / size)
+
+    def read(self, window: Window, level: int = 0, out: Pixels | None = None) -> Pixels:
+        """The window's pixels, black outside the scene. `out`, if given, must start black."""
+        if out is None:
+            out = np.zeros((window.height, window.width, 3), np.uint8)
+        extent = self.extent(level)
+        for tile in (window & extent).tiles(CHUNK):
+            chunk = tile & extent
+            shared = chunk & window
+            out[shared.within(window)] = self._chunk(chunk, level)[shared.within(chunk)]
+        return out
+
+    def _chunk(self, chunk: Window, level: int) -> Pixels:
+        # With no overviews, making a coarse chunk again would decode all the ground under it.
+        dear = level > 0 and not self.raster.has_overviews
+        key = (self._key, level, chunk)
+        return self._cache.get(key, lambda: self._make(chunk, level), dear=dear)
+
+    def _make(self, chunk: Window, level: int) -> Pixels:
+        if level == 0:
+            return self._render(chunk, chunk.width, chunk.height)
+        size = (chunk.width, chunk.height)
+        if self.raster.has_overviews:
+            # The nearest finer overview is read as it is stored, and OpenCV does the rest.
+            factor = LEVEL_STEP**level
+            halvings = 2 ** (factor.bit_length() - 1)
+            ground = chunk.scaled(factor) & self.extent()
+            stored = ground.reduced(halvings)
+            finer = self._render(ground, stored.width, stored.height)
+            method = cv2.INTER_LINEAR
+        else:
+            finer = self.read(chunk.scaled(LEVEL_STEP) & self.extent(level - 1), level - 1)
+            if finer.shape[:2] != (size[1] * LEVEL_STEP, size[0] * LEVEL_STEP):
+                rows, columns = (-side % LEVEL_STEP for side in finer.shape[:2])
+                finer = np.asarray(
+                    cv2.copyMakeBorder(finer, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
+                )
+            method = cv2.INTER_AREA
+        return np.asarray(cv2.resize(finer, size, interpolation=method))
+
+    def _values(self, window: Window, width: int, height: int) -> tuple[Array, Array | None]:
+        corners = self.to_raster(np.reshape(window, (2, 2)).astype(float))
+        corners = np.clip(np.sort(corners, axis=0), 0, [self.raster.width, self.raster.height])
+        left, top, right, bottom = corners.ravel().tolist()
+        values, valid = self.raster.read((left, top, right, bottom), width, height)
+        turn = np.s_[:: -1 if self.view.flip_y else 1, :: -1 if self.view.flip_x else 1]
+        return values[turn], None if valid is None else valid[turn]
+
+    def _render(self, window: Window, width: int, height: int) -> Pixels:
+        values, valid = self._values(window, width, height)
+        values = np.ascontiguousarray(values)
+        pixels = self.stretch(values)
+        if pixels is not values:
+            valid = _not_blank(values) if valid is None else valid & _not_blank(values)
+        if pixels.shape[2] == 1:
+            pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
+        if valid is not None and not valid.all():
+            pixels = np.asarray(cv2.copyTo(pixels, np.ascontiguousarray(valid).view(np.uint8)))
+        return pixels
+
+    def _samples(self) -> Iterator[Array]:
+        """Valid pixels from chunks all over the scene, the same ones however it is stored."""
+        extent = self.extent()
+        grid = extent.reduced(CHUNK)
+        # Steps of the golden ratio visit every part of the scene early.
+        step = max(round(grid.area * 0.618), 1)
+        while np.gcd(step, grid.area) != 1:
+            step += 1
+        for visit in range(grid.area):
+            row, column = divmod((grid.area // 2 + visit * step) % grid.area, grid.width)
+            chunk = Window(column, row, column + 1, row + 1).scaled(CHUNK) & extent
+            values, valid = self._values(chunk, chunk.width, chunk.height)
+            values = values[::4, ::4]
+            kept = _not_blank(values)
+            yield values[kept if valid is None else kept & valid[::4, ::4]]
+
+
+def _not_blank(values: Array) -> Array:
+    """False where every band is 0, or the top of a deep integer type: collars come untagged too."""
+    bands = [values[..., band] for band in range(values.shape[2])]
+    kept: Array = np.logical_or.reduce([band != 0 for band in bands])
+    if values.dtype == np.uint16:
+        kept &= np.logical_or.reduce([band != 65535 for band in bands])
+    return kept

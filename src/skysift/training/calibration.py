@@ -1,0 +1,137 @@
+"""Setting a model's thresholds, on scenes that it did not learn from."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from skysift.arrays import Floats
+from skysift.formats.labels import LabelledImage
+from skysift.geometry.boxes import corners_of
+from skysift.geometry.candidates import Candidates
+from skysift.metrics.matching import Matches, Protocol, Truths, match
+from skysift.metrics.precision import LEAST_SCORE, curve_of, mean_average_precision
+from skysift.models.card import Card
+from skysift.models.networks import Networks
+from skysift.pipeline.joining import search_scene
+from skysift.pipeline.screening import CELL, on_cells, saliency_of
+from skysift.pipeline.search import BLOCK, Search
+from skysift.scenes.file_raster import FileRaster
+from skysift.scenes.scene import LEVEL_STEP, Scene, View
+from skysift.threads import usable_cores
+
+COARSER = 0.6
+"""The screen is also tried on the scenes shrunk to this, as a coarser sensor would show them."""
+
+_POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at this many truths.
+_SCREEN_LOSS = 0.004
+_SCREEN_SAFETY = 0.5
+_FEWEST_FOR_A_SCREEN = 20
+_LEVELS = np.geomspace(1e-5, 1, 101)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An unscreened search of one held-back image, and what the screener made of it."""
+
+    matches: Matches
+    truths: Truths
+    saliency: Floats
+    """Per detection, of its class at its centre."""
+    ground: Floats
+    """(classes, levels) How many cells reach each of `_LEVELS`."""
+
+
+def try_on(
+    images: Sequence[LabelledImage],
+    card: Card,
+    networks: Networks,
+    protocol: Protocol,
+    zoom: float = 1.0,
+) -> list[Trial]:
+    everything = range(len(card.classes))
+    thresholds = np.full(len(everything), LEAST_SCORE)
+
+    def trial(image: LabelledImage) -> Trial:
+        with Scene(FileRaster(str(image.path)), View(zoom, zoom)) as scene:
+            search = Search(scene, card, networks, everything, thresholds, screen=False)
+            found = search_scene(search, blocks, lambda _: None).objects
+            saliency, ground = _screen(scene, networks, found)
+        truths = Truths.of(image, card.names)
+        corners = scene.to_raster(corners_of(found.boxes))
+        matches = match(corners, found.labels, found.scores, truths, protocol)
+        return Trial(matches, truths, saliency, ground)
+
+    with ThreadPoolExecutor(usable_cores()) as blocks, ThreadPoolExecutor(usable_cores()) as scenes:
+        return list(scenes.map(trial, images))
+
+
+def _screen(scene: Scene, networks: Networks, found: Candidates) -> tuple[Floats, Floats]:
+    extent = scene.extent()
+    centres = np.clip(found.boxes[:, :2], 0, [extent.width - 1, extent.height - 1]).astype(int)
+    at_objects, counts = np.zeros(len(found)), []
+    for tile in extent.tiles(BLOCK):
+        cells = (tile & extent).reduced(CELL)
+        saliency = on_cells(saliency_of(scene, networks, tile.reduced(LEVEL_STEP)))
+        saliency = saliency[: cells.height, : cells.width]
+        here = ((centres >= tile[:2]) & (centres < tile[2:])).all(axis=1)
+        columns, rows = (centres[here] // CELL - cells[:2]).T
+        at_objects[here] = saliency[rows, columns, found.labels[here]]
+        counts.append((saliency[..., None] + _LEVELS[0] >= _LEVELS).sum(axis=(0, 1)))
+    return at_objects, np.sum(counts, axis=0)
+
+
+def score_of(trials: Sequence[Trial], classes: int, protocol: Protocol) -> float:
+    matches, truths = [t.matches for t in trials], [t.truths for t in trials]
+    return mean_average_precision(
+        [curve_of(matches, truths, [c]) for c in range(classes)], protocol
+    )
+
+
+def with_thresholds(card: Card, trials: Sequence[Trial]) -> Card:
+    """Each class gets the score with the best F1; a rare class leans on the rare ones pooled."""
+    matches, truths = [t.matches for t in trials], [t.truths for t in trials]
+    grid = np.linspace(0.15, 0.7, 56)
+    curves = [curve_of(matches, truths, [number]) for number in range(len(card.classes))]
+    rare = [number for number, curve in enumerate(curves) if curve.truths < _POOLED_WEIGHT]
+    enough = sum(curves[number].truths for number in rare) >= _POOLED_WEIGHT / 2
+    pooled = curve_of(matches, truths, rare if enough else range(len(curves))).f1_at(grid)
+    entries = []
+    for entry, curve in zip(card.classes, curves, strict=True):
+        f1 = (curve.truths * curve.f1_at(grid) + _POOLED_WEIGHT * pooled) / (
+            curve.truths + _POOLED_WEIGHT
+        )
+        # The middle of the plateau carries over to other scenes better than its highest bump.
+        best = grid[f1 >= 0.99 * f1.max()].mean()
+        entries.append(replace(entry, threshold=round(float(best), 2)))
+    return replace(card, classes=entries)
+
+
+def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
+    """Each class gets a saliency that nearly all of its found objects reach, with room to spare.
+
+    A class gets none, and is searched everywhere, if that would keep most ground anyway.
+    """
+    labels = np.concatenate([trial.matches.labels for trial in trials])
+    scores = np.concatenate([trial.matches.scores for trial in trials])
+    saliency = np.concatenate([trial.saliency for trial in trials])
+    # A detection on an ignored truth is a true object too.
+    true = np.concatenate([(t.matches.truths >= 0) | ~t.matches.counted for t in trials])
+    true &= scores >= np.array([entry.threshold for entry in card.classes])[labels]
+    if true.sum() < _FEWEST_FOR_A_SCREEN:
+        return card
+    ground = np.sum([trial.ground for trial in trials], axis=0)
+    own = [saliency[true & (labels == number)] for number in range(len(card.classes))]
+    rare = [len(values) * _SCREEN_LOSS < 1 for values in own]
+    pooled = saliency[true & np.array(rare)[labels]]
+    pooled = pooled if len(pooled) >= _FEWEST_FOR_A_SCREEN else saliency[true]
+    entries = []
+    for entry, values, is_rare, reached in zip(card.classes, own, rare, ground, strict=True):
+        witnesses = [some for some in (values, pooled if is_rare else values) if len(some)]
+        least = _SCREEN_SAFETY * min(float(np.quantile(some, _SCREEN_LOSS)) for some in witnesses)
+        kept = np.interp(least, _LEVELS, reached) / reached[0]
+        entries.append(
+            replace(entry, screen_threshold=float(f"{least:.2g}") if kept < 0.6 else None)
+        )
+    return replace(card, classes=entries)

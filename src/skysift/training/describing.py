@@ -1,0 +1,47 @@
+"""The parts of a model's card that follow from its training data."""
+
+import numpy as np
+
+from skysift.geometry.boxes import boxes_of
+from skysift.models.card import Card, ClassCard
+from skysift.names import numbers_of
+from skysift.training.corpus import Corpus
+
+_LONGER_THAN_SEEN = 1.5
+
+
+def card_of(corpus: Corpus) -> Card:
+    """Classes with their kinds of box and their sizes, and the pixel sizes. No thresholds yet."""
+    images = [image for site in (*corpus.learnt, *corpus.held) for image in site.images]
+    labelled = [image for image in images if image.names]
+    sized = [(image, image.gsd_m) for image in labelled if image.gsd_m]
+    if 2 * len(sized) < len(labelled):  # A few images cannot speak for all.
+        sized = []
+    lengths_m = np.concatenate(
+        [[], *(boxes_of(image.corners_px)[:, 2:4].max(axis=1) * gsd_m for image, gsd_m in sized)]
+    )
+    labels = numbers_of([name for image, _ in sized for name in image.names], corpus.classes)
+    entries = []
+    for number, name in enumerate(corpus.classes):
+        own = lengths_m[labels == number]
+        entries.append(
+            ClassCard(
+                name,
+                fronted=bool(corpus.fronted[number]),
+                unturned=bool(corpus.unturned[number]),
+                typical_m=_rounded(np.median(own)) if len(own) else None,
+                longest_m=_rounded(_LONGER_THAN_SEEN * np.quantile(own, 0.995))
+                if len(own)
+                else None,
+            )
+        )
+    if not sized:
+        return Card(entries)
+    finest, coarsest = map(_rounded, np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95]))
+    # Enlarging helps for a while; past about 4 m few made things keep a shape.
+    limit = min(max(4.0, 2 * coarsest), 8 * coarsest)
+    return Card(entries, (finest, coarsest), _rounded(limit))
+
+
+def _rounded(value: float | np.floating) -> float:
+    return float(f"{value:.2g}")

@@ -1,0 +1,78 @@
+"""Fitting one network in a given time."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
+
+import torch
+from torch import Tensor, nn
+
+from skysift.errors import TrainingError
+from skysift.threads import in_order
+from skysift.training.checkpoint import Checkpoint, Stage
+from skysift.training.optimiser import Optimiser
+from skysift.training.sampling import Batch
+
+_SAVE_EVERY_S = 60
+_LONGEST_STEP_S = 30  # A longer one means that the computer slept, which is not training time.
+_WARM_UP_STEPS = 40
+_BAD_STEPS_IN_A_ROW = 20
+
+
+def pace_at(stage: Stage) -> float:
+    """The share of the full rate: a short rise, a plateau, then a straight line down to 0."""
+    return min((stage.steps + 1) / _WARM_UP_STEPS, 1.0, (1 - stage.progress) / 0.8)
+
+
+def fit(
+    name: str,
+    network: nn.Module,
+    batches: Callable[[int], Batch],
+    loss_of: Callable[[Sequence[Tensor], Batch], Tensor],
+    seconds: float,
+    checkpoint: Checkpoint,
+    report: Callable[[Stage, float], None],
+) -> None:
+    """Train `network` on a schedule `seconds` long, going on from the checkpoint and saving to it."""
+    stage = checkpoint.stages.setdefault(name, Stage())
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = Optimiser(network)
+    if stage.steps:
+        network.load_state_dict(checkpoint.under(name))
+        for key, tensor in checkpoint.under(f"optimiser.{name}").items():
+            optimiser.state[key].copy_(tensor)
+    # Without native bf16 it is emulated, and slower than float32.
+    bf16 = torch.cpu._is_avx512_bf16_supported()
+    saved = clock = time.monotonic()
+    bad_steps = 0
+    loaders = max(torch.get_num_threads() // 4, 1)
+    with (
+        ThreadPoolExecutor(loaders) as pool,
+        closing(in_order(pool, batches, count(stage.steps), loaders + 1)) as stream,
+    ):
+        while stage.progress < 1:
+            batch = next(stream)
+            with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+                outputs = network(torch.from_numpy(batch.pixels))
+            loss = loss_of(outputs, batch)
+            torch.autograd.backward(loss)
+            bad_steps = 0 if optimiser.step(pace_at(stage)) else bad_steps + 1
+            if bad_steps >= _BAD_STEPS_IN_A_ROW:
+                raise TrainingError(
+                    f"the {name}'s loss is no longer a number; {checkpoint.path} keeps the last "
+                    "good state"
+                )
+            now = time.monotonic()
+            took, clock = min(now - clock, _LONGEST_STEP_S), now
+            stage.steps += 1
+            stage.seconds += took
+            stage.progress = min(stage.progress + took / seconds, 1.0)
+            report(stage, loss.item())
+            if (stage.progress == 1 or now - saved > _SAVE_EVERY_S) and not bad_steps:
+                checkpoint.put(name, network.state_dict())
+                checkpoint.put(f"optimiser.{name}", optimiser.state)
+                checkpoint.save()
+                saved = now
+    network.eval()

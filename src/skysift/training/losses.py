@@ -1,0 +1,106 @@
+"""The losses of both networks. Equation numbers are the cascade paper's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+
+from skysift.arrays import Array
+from skysift.models.cells import GEOMETRY_CHANNELS, SIDE_IN_STRIDES
+from skysift.training.sampling import Batch
+from skysift.training.targets import assign
+
+_EPSILON = 1e-6
+_LEAST_SALIENT_SHARE = 0.03
+
+
+def detector_loss(outputs: Sequence[Tensor], batch: Batch, class_weights: Array) -> Tensor:
+    """Eq. 15, 16 and 20: class, box and angle losses, at the top and at the bottom.
+
+    The class loss is focal, towards the box's IoU, where the paper has Dice (Eq. 19).
+    """
+    cells = torch.cat([output.permute(0, 2, 3, 1).flatten(0, 2) for output in outputs]).float()
+    grids = [(output.shape[2], output.shape[3]) for output in outputs]
+    chosen = assign(batch, cells.detach().cpu().numpy(), grids)
+
+    def tensor(array: Array) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=cells.device)
+
+    labels, fronted = batch.labels[chosen.objects], batch.fronted[chosen.objects]
+    logits = cells[:, GEOMETRY_CHANNELS:]
+    wanted = torch.zeros_like(logits)
+    wanted[chosen.cells, labels] = tensor(chosen.quality)
+    focal = binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    focal = focal * (logits.sigmoid() - wanted).square()
+    class_loss = focal.sum(0) @ tensor(class_weights)
+
+    geometry, truths = cells[chosen.cells, :GEOMETRY_CHANNELS], batch.boxes[chosen.objects]
+    angles = tensor(truths[:, 4])
+    distances = side_distances(
+        geometry[:, :2], geometry[:, 2:4].clamp(-4, 5).exp() * SIDE_IN_STRIDES, angles
+    )
+    true_distances = side_distances(
+        tensor((truths[:, :2] - chosen.centres) / chosen.strides),
+        tensor(truths[:, 2:4] / chosen.strides),
+        angles,
+    )
+    aspects = tensor(truths[:, 2] / truths[:, 3])
+    geometry_loss = box_loss(distances, true_distances) + angle_loss(
+        geometry[:, 4:], angles, aspects, tensor(fronted)
+    )
+    weights = chosen.quality * class_weights[labels]
+    total = 2 * class_loss + geometry_loss @ tensor(weights)
+    return total / max(float(np.sum(weights)), 50.0 * len(batch.pixels))
+
+
+def side_distances(to_centre: Tensor, sides: Tensor, angles: Tensor) -> Tensor:
+    """(P, 4): from a cell to the front, right, back and left of a box that lies at `angles`."""
+    x, y = to_centre.unbind(1)
+    cos, sin = angles.cos(), angles.sin()
+    offsets = torch.stack([x * cos + y * sin, y * cos - x * sin], dim=1)
+    return torch.cat([sides / 2 + offsets, sides / 2 - offsets], dim=1)
+
+
+def box_loss(distances: Tensor, truths: Tensor) -> Tensor:
+    """Eq. 21: -log IoU from (P, 4) side distances, softened so that it is finite at no overlap."""
+
+    def area(of: Tensor) -> Tensor:
+        return (of[:, :2] + of[:, 2:]).clamp(min=0).prod(1)
+
+    shared = area(torch.minimum(distances, truths))
+    union = area(distances) + area(truths) - shared
+    hull = area(torch.maximum(distances, truths))
+    # The second term still pulls where the boxes do not touch.
+    return -((shared / union + 0.1) / 1.1).log() + (hull - union) / hull
+
+
+def angle_loss(vectors: Tensor, angles: Tensor, aspects: Tensor, fronted: Tensor) -> Tensor:
+    """Eq. 22 at periods of 360°, 180° and 90°, each only where the label has such an angle.
+
+    For unit vectors, half the squared distance is the paper's 1 - cos.
+    """
+    multiples = angles[:, None] * torch.tensor([1.0, 2.0, 4.0], device=angles.device)
+    wanted = torch.stack([multiples.cos(), multiples.sin()], dim=2)
+    has_axis = torch.maximum(fronted, (aspects.log().abs() / 0.4).clamp(max=1))
+    wanted[:, 1] *= has_axis[:, None]
+    squared = (vectors.view(-1, 3, 2) - wanted).square().sum(2)
+    once, twice, fourfold = ((squared + 0.01).sqrt() - 0.1).unbind(1)
+    return 0.4 * fronted * (once + squared[:, 0] / 2) / 2 + 0.5 * twice + 0.3 * fourfold
+
+
+def saliency_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """Eq. 9-14, per class over the batch and then averaged. Both are (N, classes, h, w)."""
+    over = (0, 2, 3)
+    saliency = logits.sigmoid()
+    share = truth.mean(over, keepdim=True).clamp(_LEAST_SALIENT_SHARE, 0.5)
+    entropy = share * (1 - truth) * logsigmoid(-logits) + (1 - share) * truth * logsigmoid(logits)
+    hits = (truth * saliency).sum(over)
+    precision = hits / (saliency.sum(over) + _EPSILON)
+    recall = hits / (truth.sum(over) + _EPSILON)
+    f_measure = 1.3 * precision * recall / (0.3 * precision + recall + _EPSILON)
+    error = (truth - saliency).abs().mean(over)
+    # Divided by the share, so that the other four terms do not drown it on nearly empty ground.
+    weighted = -(entropy / share).mean(over)
+    return (weighted + 0.1 * (error - precision - recall - f_measure)).mean()

@@ -1,0 +1,187 @@
+"""Training batches, cut from sites on the fly.
+
+A canvas is four patches that meet at a random point. Each patch is turned, scaled and varied on
+its own, and most are placed around an object, with rare classes picked nearly as often as common
+ones. Detection packs unrelated regions side by side too, so the networks learn to bear that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from skysift.arrays import Array, Flags, Floats, Ints, Pixels
+from skysift.geometry.boxes import corners_of_envelopes, envelopes_of, points_in, upright
+from skysift.geometry.windows import Window
+from skysift.scenes.scene import LEVEL_STEP
+from skysift.training.augment import vary
+from skysift.training.sites import Site, SiteReader
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How one network's batches are made. Sizes are in the canvas's pixels."""
+
+    canvases: int
+    side: int
+    scales: tuple[float, float]
+    coarse_share: float
+    """The share of patches shown one level smaller still."""
+    anywhere_share: float
+    empty_share: float
+    largest: float
+    """An object that a patch is placed around is shrunk to this at most."""
+    reach: float
+    """An object is taught if its centre is no further than this share of its size outside."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """(C, side, side, 3) canvases and the N objects on them."""
+
+    pixels: Pixels
+    boxes: Floats
+    labels: Ints
+    fronted: Flags
+    canvases: Ints
+    patches: Ints
+    """(N, 4) The window of each object's patch."""
+
+
+class Sampler:
+    """Makes the batch for any step, the same one each time."""
+
+    def __init__(
+        self,
+        sites: Sequence[Site],
+        reader: SiteReader,
+        sampling: Sampling,
+        unturned: Flags,
+        *,
+        any_angle: bool,
+    ) -> None:
+        """`unturned` marks the classes whose boxes stay upright however the ground is turned."""
+        self._sites, self._reader, self._sampling = sites, reader, sampling
+        self._unturned, self._any_angle = unturned, any_angle
+        self._empty = [site for site in sites if not len(site.labels)]
+        self._owners = np.repeat(np.arange(len(sites)), [len(site.labels) for site in sites])
+        self._boxes = np.concatenate([site.boxes for site in sites])
+        labels = np.concatenate([site.labels for site in sites])
+        self.counts = np.bincount(labels, minlength=len(unturned))
+        # One car park must not stand for all cars, nor one class for all objects.
+        crowd = np.concatenate([np.bincount(site.labels)[site.labels] for site in sites])
+        odds = crowd**-0.5 * np.clip(self._boxes[:, 2:4].max(axis=1) / 24, 0.1, 1) ** 2
+        # A tile's labels may run far off it; there is little to see around such a centre.
+        odds *= np.concatenate([site.covers(site.boxes[:, :2]) for site in sites]) + 1e-6
+        odds *= self.counts[labels] ** 0.15 / np.bincount(labels, odds)[labels]
+        self._cumulative = np.cumsum(odds / odds.sum())
+
+    def batch(self, step: int) -> Batch:
+        random = np.random.default_rng([step, self._sampling.side])
+        count, side = self._sampling.canvases, self._sampling.side
+        pixels = np.empty((count, side, side, 3), np.uint8)
+        whole = Window(0, 0, side, side)
+        parts: list[tuple[Array, ...]] = []
+        for canvas in range(count):
+            x, y = (int(cut) * side // 16 for cut in random.integers(5, 12, 2))
+            for patch in (
+                Window(0, 0, x, y),
+                Window(x, 0, side, y),
+                Window(0, y, x, side),
+                Window(x, y, side, side),
+            ):
+                pixels[canvas][patch.within(whole)], *objects = self._filled_patch(patch, random)
+                found = len(objects[0])
+                parts.append((*objects, np.full(found, canvas), np.tile(patch, (found, 1))))
+        return Batch(pixels, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def _filled_patch(self, patch: Window, random: np.random.Generator) -> tuple[Array, ...]:
+        """A patch, and mostly a second one showing through where the first has no imagery."""
+        size = np.array([patch.width, patch.height])
+        pixels, *objects = self._patch(patch, size / 2, 1.0, random)
+        hole = cv2.inRange(pixels, (0, 0, 0), (0, 0, 0))
+        moments = cv2.moments(hole[::4, ::4], binaryImage=True)
+        if moments["m00"] * 16 < 0.12 * patch.area or random.random() < 0.15:
+            return vary(pixels, random), *objects
+        middle = np.array([moments["m10"], moments["m01"]]) * 4 / moments["m00"]
+        under, *more = self._patch(patch, middle, 0.2, random)
+        hole = cv2.morphologyEx(hole, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+        pixels = vary(pixels, random)
+        cv2.copyTo(vary(under, random), hole, pixels)
+        shares = np.array([[0, 0], [0.3, 0], [-0.3, 0], [0, 0.3], [0, -0.3]])
+        x, y = np.clip(points_in(more[0], shares) - patch[:2], 0, size - 1).astype(int).T
+        shown = (hole[y, x] > 0).any(axis=0) if self._sampling.reach else hole[y[0], x[0]] > 0
+        return pixels, *(np.concatenate([a, b[shown]]) for a, b in zip(objects, more, strict=True))
+
+    def _patch(
+        self, patch: Window, middle: Floats, freedom: float, random: np.random.Generator
+    ) -> tuple[Array, ...]:
+        """Pixels, boxes, labels and fronts of some ground, with what it is aimed at near `middle`."""
+        size = np.array([patch.width, patch.height])
+        site, point, scale, slack = self._aim(size, random)
+        turn = random.integers(4) * np.pi / 2
+        if self._any_angle and random.random() < 0.7:
+            turn = random.uniform(0, 2 * np.pi)
+        mirror = random.choice([-1, 1])
+        cos, sin = np.cos(turn), np.sin(turn)
+        matrix = scale * np.array([[cos * mirror, -sin], [sin * mirror, cos]])
+        inverse = np.linalg.inv(matrix)
+        outline = corners_of_envelopes(np.array([[0.0, 0.0, *size]]))[0]
+        # Of a few placings, take the one that hangs least over the edge of the imagery.
+        shifts = middle + random.uniform(-freedom, freedom, (4, 2)) * slack - matrix @ point
+        probes = np.vstack([outline, outline / 2 + size / 4])
+        grounded = site.covers(((probes - shifts[:, None]) @ inverse.T).reshape(-1, 2))
+        shift = shifts[grounded.reshape(4, -1).sum(axis=1).argmax()]
+        bounds = envelopes_of(((outline - shift) @ inverse.T)[None])[0]
+        pixels = self._warp(site, bounds, matrix, shift, patch)
+
+        boxes = site.boxes.copy()
+        boxes[:, :2] = boxes[:, :2] @ matrix.T + shift
+        boxes[:, 2:4] *= scale
+        boxes[:, 4] = (boxes[:, 4] if mirror > 0 else np.pi - boxes[:, 4]) + turn
+        reach = self._sampling.reach * boxes[:, 2:4].max(axis=1, keepdims=True)
+        near = (boxes[:, :2] >= -reach) & (boxes[:, :2] < size + reach)
+        kept = np.flatnonzero(near.all(axis=1))
+        if not self._sampling.reach:
+            kept = kept[site.covers(site.boxes[kept, :2])]
+        boxes, labels = boxes[kept], site.labels[kept]
+        boxes[:, :2] += patch[:2]
+        boxes = np.where(self._unturned[labels, None], upright(boxes), boxes)
+        return pixels, boxes, labels, site.fronted[kept]
+
+    def _aim(self, size: Ints, random: np.random.Generator) -> tuple[Site, Floats, float, Floats]:
+        """A site, a point on it, a scale, and how far from the middle the point may land."""
+        sampling = self._sampling
+        least, most = np.log(sampling.scales)
+        scale = float(np.exp(random.triangular(least, (least + most) / 2, most)))
+        if random.random() < sampling.coarse_share:
+            scale /= LEVEL_STEP
+        choice = random.random()
+        if choice < sampling.anywhere_share + sampling.empty_share:
+            pool = self._empty if choice < sampling.empty_share and self._empty else self._sites
+            site = pool[random.integers(len(pool))]
+            place = site.places[random.integers(len(site.places))]
+            return site, random.uniform(place[:2], place[2:]), scale, size / 2
+        index = min(int(np.searchsorted(self._cumulative, random.random())), len(self._boxes) - 1)
+        box = self._boxes[index]
+        room = min(sampling.largest, 1.1 * float(np.sqrt(size.prod())))
+        if box[2:4].max() * scale > room:
+            scale = room / box[2:4].max() * random.uniform(0.5, 1)
+        slack = np.maximum(size / 2 - 0.4 * scale * box[2:4].max(), size / 8)
+        return self._sites[self._owners[index]], box[:2], scale, slack
+
+    def _warp(
+        self, site: Site, bounds: Floats, matrix: Floats, shift: Floats, patch: Window
+    ) -> Pixels:
+        scale = float(np.hypot(*matrix[0]))
+        level = max(int(np.log(1.35 / scale) / np.log(LEVEL_STEP)), 0)
+        factor = LEVEL_STEP**level
+        window = Window(*np.floor(bounds / factor).astype(int).tolist()).grown(2)
+        source = self._reader.read(site, window, level)
+        if scale * factor < 0.75:  # Shrinking further than this without a blur would alias.
+            source = np.asarray(cv2.GaussianBlur(source, (3, 3), 0.4 / (scale * factor)))
+        # OpenCV counts from the centre of the first pixel, and we from its corner.
+        offset = matrix @ ((np.array(window[:2]) + 0.5) * factor) + shift - 0.5
+        warp = np.column_stack([matrix * factor, offset])
+        return np.asarray(cv2.warpAffine(source, warp, (patch.width, patch.height)))

@@ -1,0 +1,47 @@
+"""The weights that training starts from: ImageNet's encoder, or another model."""
+
+import os
+
+from safetensors.torch import load, load_file
+
+from skysift.errors import TrainingError
+from skysift.models.cells import GEOMETRY_CHANNELS
+from skysift.models.file import ModelFile, weights_name
+from skysift.names import numbers_of
+from skysift.networks.adfcn import ADFCN
+from skysift.networks.encoder import IMAGENET_REPOSITORY
+
+
+def start_from_imagenet(detector: ADFCN) -> None:
+    """This downloads 15 MB from huggingface.co, once."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    path = try_to_load_from_cache(IMAGENET_REPOSITORY, "model.safetensors")
+    try:
+        if not isinstance(path, str):
+            path = hf_hub_download(IMAGENET_REPOSITORY, "model.safetensors")
+    except Exception as error:  # Its HTTP client's errors have no common root.
+        raise TrainingError(
+            f"cannot download the encoder {IMAGENET_REPOSITORY} from huggingface.co; "
+            "--from default needs no network"
+        ) from error
+    detector.encoder.load_imagenet(load_file(path))
+
+
+def start_from_model(detector: ADFCN, classes: list[str], model: ModelFile) -> None:
+    """Take every weight, and the class outputs of the names that the model shares with us."""
+    theirs, ours = load(model.part(weights_name("detector"))), detector.state_dict()
+    known = numbers_of(classes, model.card.names)
+    rows = [(row, row) for row in range(GEOMETRY_CHANNELS)]
+    rows += [
+        (GEOMETRY_CHANNELS + new, GEOMETRY_CHANNELS + old)
+        for new, old in enumerate(known)
+        if old >= 0
+    ]
+    new_rows, old_rows = map(list, zip(*rows, strict=True))
+    for name, tensor in ours.items():
+        if "_head.1." in name:
+            tensor[new_rows] = theirs[name][old_rows].float()
+        else:
+            tensor.copy_(theirs[name])

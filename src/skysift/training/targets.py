@@ -1,0 +1,107 @@
+"""What each network should have said about a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from skysift.arrays import Floats, Ints
+from skysift.geometry.boxes import corners_of
+from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES, decode_cells
+from skysift.training.sampling import Batch
+
+_CELLS_PER_OBJECT = 8
+_NEIGHBOURS = np.stack(np.meshgrid(np.arange(-2, 3), np.arange(-2, 3)), axis=-1).reshape(-1, 2)
+_SIZES = ((5, 96), (44, np.inf))
+"""The longer side of the objects that the bottom and the top output may answer for."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The P cells that answer for an object, as rows of all outputs flattened and joined."""
+
+    cells: Ints
+    objects: Ints
+    centres: Floats
+    strides: Floats
+    quality: Floats
+    """The score that the cell should give: how well it could draw the box."""
+
+
+def assign(batch: Batch, cells: Floats, grids: Sequence[tuple[int, int]]) -> Assignment:
+    """Give each object the cells near its centre that already see it best.
+
+    `cells` is (cells, channels): each output of shape `grids[i]` flattened, one after another.
+    """
+    parts, start = [], 0
+    for stride, sizes, (rows, columns) in zip(STRIDES, _SIZES, grids, strict=True):
+        objects, places, centrality = _nearby_cells(batch, stride, sizes)
+        index = start + (batch.canvases[objects] * rows + places[:, 1]) * columns + places[:, 0]
+        strides = np.full((len(index), 1), float(stride))
+        parts.append((index, objects, (places + 0.5) * stride, strides, centrality))
+        start += len(batch.pixels) * rows * columns
+    index, objects, centres, strides, centrality = map(np.concatenate, zip(*parts, strict=True))
+
+    predicted = decode_cells(cells[index, :GEOMETRY_CHANNELS], centres, strides)
+    overlap = rough_overlap(predicted, batch.boxes[objects])
+    logits = cells[index, GEOMETRY_CHANNELS + batch.labels[objects]]
+    merit = np.exp(-np.logaddexp(0, -logits) / 2) * (overlap + 0.02) ** 3 * centrality + 1e-30
+
+    order = np.lexsort((-merit, objects))
+    rank = np.arange(len(order)) - np.searchsorted(objects[order], objects[order])
+    best, rank = order[rank < _CELLS_PER_OBJECT], rank[rank < _CELLS_PER_OBJECT]
+    # A contested cell goes to the object that ranks it first, else to the one that it fits best.
+    best = best[np.lexsort((-merit[best], rank > 0))]
+    best = best[np.unique(index[best], return_index=True)[1]]
+
+    top_merit, top_overlap = np.zeros((2, len(batch.boxes)))
+    np.maximum.at(top_merit, objects[best], merit[best])
+    np.maximum.at(top_overlap, objects[best], overlap[best])
+    quality = np.sqrt(merit[best] / top_merit[objects[best]])
+    quality *= np.maximum(top_overlap[objects[best]], 0.2)
+    return Assignment(index[best], objects[best], centres[best], strides[best], quality)
+
+
+def _nearby_cells(
+    batch: Batch, stride: int, sizes: tuple[float, float]
+) -> tuple[Ints, Ints, Floats]:
+    """Pairs of an object and a cell (x, y) within its ellipse, and how central the cell is."""
+    longer = batch.boxes[:, 2:4].max(axis=1)
+    objects = np.flatnonzero((longer >= sizes[0]) & (longer < sizes[1]))
+    boxes, patches = batch.boxes[objects, None], batch.patches[objects, None]
+    places = (boxes[..., :2] // stride).astype(int) + _NEIGHBOURS
+    centres = (places + 0.5) * stride
+    away = ((centres - boxes[..., :2]) @ [1, 1j]) * np.exp(-1j * boxes[..., 4])
+    radii = np.maximum(boxes[..., 2:4] / 2, 0.75 * stride)
+    distance = (away.real / radii[..., 0]) ** 2 + (away.imag / radii[..., 1]) ** 2
+    inside = ((centres >= patches[..., :2]) & (centres < patches[..., 2:])).all(axis=-1)
+    pairs = np.nonzero(inside & (distance <= 1))
+    return objects[pairs[0]], places[pairs], np.exp(-distance[pairs])
+
+
+def rough_overlap(boxes: Floats, truths: Floats) -> Floats:
+    """A fast estimate of the IoU of (N, 5) pairs: as if parallel, less a loss for the turn."""
+    turn = boxes[:, 4] - truths[:, 4]
+    crosswise = abs(np.sin(turn)) > np.sqrt(0.5)
+    sides = np.where(crosswise[:, None], boxes[:, [3, 2]], boxes[:, 2:4])
+    away = ((boxes[:, :2] - truths[:, :2]) @ [1, 1j]) * np.exp(-1j * truths[:, 4])
+    apart = abs(np.column_stack([away.real, away.imag]))
+    spans = np.clip((sides + truths[:, 2:4]) / 2 - apart, 0, np.minimum(sides, truths[:, 2:4]))
+    shared = spans.prod(axis=1)
+    parallel = shared / (sides.prod(axis=1) + truths[:, 2:4].prod(axis=1) - shared)
+    aspect = truths[:, 2] / truths[:, 3]
+    return np.asarray(parallel / (1 + 0.22 * (aspect + 1 / aspect) * abs(np.sin(2 * turn))))
+
+
+def saliency_truth(batch: Batch, classes: int, stride: int) -> Floats:
+    """(C, classes, h, w): the union of each class's boxes. The smallest box marks one cell."""
+    count, side = batch.pixels.shape[:2]
+    truth = np.zeros((count, classes, side // stride, side // stride), np.uint8)
+    patches = batch.patches // stride
+    outlines = (corners_of(batch.boxes) / stride - 0.5 - patches[:, None, :2]).round()
+    for outline, canvas, label, (left, top, right, bottom) in zip(
+        outlines.astype(np.int32), batch.canvases, batch.labels, patches, strict=True
+    ):
+        cv2.fillConvexPoly(truth[canvas, label, top:bottom, left:right], outline, 1)
+    return truth.astype(np.float32)
