@@ -18,6 +18,12 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
         pass
 
 
+def check_page_path(path: Path, *, overwrite: bool) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise OutputError(f"{path} must end in .html")
+    check_writable(path, overwrite=overwrite)
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a stand-in for `path`. On success it, and any files made beside it, move into place."""

@@ -176,8 +176,8 @@ class Job:
             raise LabelError(f"no polygon of {self.areas.path} lies on {scenes[0].described.name}")
         crs = shared_crs([searched.described for searched in scenes])
         objects = Objects.joined([
-            replace(some, corners_map=moved(some.corners_map, scene.described.georeference.crs, crs))
-            for scene, some in done
+            replace(some, corners_map=moved(some.corners_map, one.described.georeference.crs, crs))
+            for one, some in done
         ])  # fmt: skip
         objects = replace(objects, id=np.arange(1, len(objects) + 1))
         card = self.model.card

@@ -16,7 +16,7 @@ import shapely
 from skysift.api.frames import check_format_suits, check_one_frame, moved
 from skysift.api.measuring import Searched
 from skysift.arrays import Pixels
-from skysift.files import check_writable, staged
+from skysift.files import check_page_path, staged
 from skysift.formats.areas import Areas
 from skysift.formats.objects import Delivery, Layer, Objects
 from skysift.formats.results import check_result_path, format_of, write_result
@@ -113,7 +113,7 @@ class Result:
         """Write one self-contained HTML page."""
         from skysift.reports.page import detection_page
 
-        check_writable(Path(path), overwrite=overwrite)
+        check_page_path(Path(path), overwrite=overwrite)
         page = detection_page(
             self._drawings(), self.counts(), self.counts_by_area(), self.skipped, self.notes,
             self.provenance,
@@ -122,7 +122,7 @@ class Result:
             target.write_text(page, encoding="utf-8")
 
     def picture(self, longest_side: int = 1600) -> Pixels:
-        """The scene with most objects as (H, W, 3) RGB, with its boxes, and skipped ground dimmed."""
+        """The fullest scene as (H, W, 3) RGB, with its boxes, and skipped ground dimmed."""
         return overview(self._drawings()[0], longest_side)
 
     def to_geopandas(self) -> Any:

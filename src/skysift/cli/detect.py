@@ -55,13 +55,13 @@ def detect(
     from skysift.api.detection import Job
     from skysift.api.frames import check_format_suits
     from skysift.api.model import load
-    from skysift.files import check_writable
+    from skysift.files import check_page_path
     from skysift.formats.results import check_result_path
     from skysift.scenes.prepare import Reading
 
     check_result_path(output, overwrite=overwrite)
     if report is not None:
-        check_writable(report, overwrite=overwrite)
+        check_page_path(report, overwrite=overwrite)
     reading = Reading(gsd, band_numbers(bands), height)
     job = Job.planned(
         inputs, load(model), classes, threshold, not no_screen, reading, area, workers

@@ -1,4 +1,4 @@
-"""What the commands print. Results go to standard output; progress and remarks to standard error."""
+"""What the commands print: results to standard output, the rest to standard error."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Vector files, through pyogrio: GeoPackage, GeoJSON, FlatGeobuf, Shapefile and whatever it reads."""
+"""Vector files through pyogrio: it writes four formats, and reads whatever GDAL does."""
 
 import json
 import warnings

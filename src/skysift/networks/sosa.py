@@ -10,7 +10,7 @@ from skysift.networks.encoder import WIDTHS, ConvNorm, Encoder
 
 
 class SOSAFCN(nn.Module):
-    """Pixels to saliency logits, (N, classes, h, w), at strides 8, 16 and 32; the last is the prior."""
+    """Pixels to (N, classes, h, w) saliency logits at strides 8, 16 and 32 (the prior)."""
 
     def __init__(self, classes: int, hidden: tuple[int, int] = (16, 32)) -> None:
         super().__init__()

@@ -39,6 +39,9 @@ def search_block(search: Search, block: Block) -> Outcome:
     for window, place in zip(windows, places, strict=True):
         search.scene.read(window, block.level, pixels[place.within(canvas)])
     found, cells = search.networks.detect(pixels, search.thresholds)
+    for core in cores:  # A region takes in unmarked cells too.
+        searched = ground[core.reduced(CELL).within(block.window.reduced(CELL))]
+        searched[searched == Ground.SCREENED_OUT] = Ground.SEARCHED
 
     # The cell that sees an object best may lie just beside the marks, but not beside the block.
     own = np.array(

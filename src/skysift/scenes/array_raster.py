@@ -39,9 +39,13 @@ class ArrayRaster:
         if self.bands.numbers != tuple(range(1, values.shape[2] + 1)):
             values = values[..., [number - 1 for number in self.bands.numbers]]
         if values.shape[:2] != (height, width):
-            method = cv2.INTER_AREA if values.shape[1] > width else cv2.INTER_CUBIC
-            plain = values if values.dtype == np.uint8 else values.astype(np.float32)
-            values = np.atleast_3d(cv2.resize(plain, (width, height), interpolation=method))
+            values = values if values.dtype == np.uint8 else values.astype(np.float32)
+            # One axis may shrink while the other grows, and each needs its own filter.
+            shrunk = (min(width, values.shape[1]), min(height, values.shape[0]))
+            values = cv2.resize(values, shrunk, interpolation=cv2.INTER_AREA)
+            values = np.atleast_3d(
+                cv2.resize(values, (width, height), interpolation=cv2.INTER_CUBIC)
+            )
         return values, valid_values(values, None)
 
     def close(self) -> None:

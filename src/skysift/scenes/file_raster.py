@@ -93,7 +93,8 @@ class FileRaster:
     def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
         left, top, right, bottom = bounds
         window = SourceWindow(left, top, right - left, bottom - top)
-        resampling = Resampling.average if window.width > width else Resampling.cubic
+        shrinks = window.width > width and window.height > height
+        resampling = Resampling.average if shrinks else Resampling.cubic
         if self._palette is not None:
             resampling = Resampling.nearest
         numbers = list(self.bands.numbers)

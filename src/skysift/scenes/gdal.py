@@ -44,12 +44,14 @@ def reading(path: str) -> Iterator[None]:
 
 
 def _reason(path: str, cause: BaseException) -> str:
-    text = " ".join(public_name(word) for word in str(cause).replace(path, "it").split())
-    if "No such file" in text and text.startswith("it"):
+    text = " ".join(public_name(word) for word in str(cause).split())
+    if str(cause).startswith(f"{path}: No such file"):
         return "there is no such file"
     if "not recognized as" in text:
         return "it is not an image in a format that GDAL knows"
-    if re.search("premature end|read error|bytes, expected|decoding error", text, re.IGNORECASE):
+    if re.search(
+        "premature end|read error|bytes, expected|decoding error|IReadBlock", text, re.IGNORECASE
+    ):
         return f"it is cut off or damaged ({text})"
     return text
 

@@ -95,7 +95,7 @@ def reproject(points: Floats, source: str, target: str) -> Floats:
 
 
 def unwrapped(points: Floats, crs: str | None) -> Floats:
-    """(..., K, 2) outlines in one piece: in degrees, each stays on its first point's side of 180°."""
+    """(..., K, 2) outlines in one piece: in degrees, on their first point's side of 180°."""
     if not is_geographic(crs):
         return points
     turns = np.round((points[..., :1, :1] - points[..., :1]) / 360)

@@ -8,6 +8,7 @@ from skysift.names import numbers_of
 from skysift.training.corpus import Corpus
 
 _LONGER_THAN_SEEN = 1.5
+_COARSER_THAN_SEEN = 1.3  # Training shrinks its patches by this and more.
 
 
 def card_of(corpus: Corpus) -> Card:
@@ -37,7 +38,8 @@ def card_of(corpus: Corpus) -> Card:
         )
     if not sized:
         return Card(entries)
-    finest, coarsest = map(_rounded, np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95]))
+    finest, coarsest = np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95])
+    finest, coarsest = _rounded(finest), _rounded(coarsest * _COARSER_THAN_SEEN)
     # Enlarging helps for a while; past about 4 m few made things keep a shape.
     limit = min(max(4.0, 2 * coarsest), 8 * coarsest)
     return Card(entries, (finest, coarsest), _rounded(limit))

@@ -71,7 +71,7 @@ def halved(graph: onnx.ModelProto) -> bytes:
 def quantised(graph: onnx.ModelProto, samples: Sequence[Pixels], in_float: Sequence[str]) -> bytes:
     """The int8 graph, with ranges from `samples`. Nodes whose names hold any of `in_float` stay.
 
-    Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow.
+    Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, and 8 would overflow.
     """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static

@@ -21,9 +21,10 @@ _WARM_UP_STEPS = 40
 _BAD_STEPS_IN_A_ROW = 20
 
 
-def pace_at(stage: Stage) -> float:
-    """The share of the full rate: a short rise, a plateau, then a straight line down to 0."""
-    return min((stage.steps + 1) / _WARM_UP_STEPS, 1.0, (1 - stage.progress) / 0.8)
+def pace_at(stage: Stage, seconds: float) -> float:
+    """A short rise, a plateau, then a straight line down to 0. Longer runs take smaller steps."""
+    height = min(max((600 / seconds) ** 0.2, 0.5), 1.3)
+    return height * min((stage.steps + 1) / _WARM_UP_STEPS, 1.0, (1 - stage.progress) / 0.8)
 
 
 def fit(
@@ -35,7 +36,7 @@ def fit(
     checkpoint: Checkpoint,
     report: Callable[[Stage, float], None],
 ) -> None:
-    """Train `network` on a schedule `seconds` long, going on from the checkpoint and saving to it."""
+    """Train on a schedule `seconds` long, going on from the checkpoint and saving to it."""
     stage = checkpoint.stages.setdefault(name, Stage())
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = Optimiser(network)
@@ -58,7 +59,7 @@ def fit(
                 outputs = network(torch.from_numpy(batch.pixels))
             loss = loss_of(outputs, batch)
             torch.autograd.backward(loss)
-            bad_steps = 0 if optimiser.step(pace_at(stage)) else bad_steps + 1
+            bad_steps = 0 if optimiser.step(pace_at(stage, seconds)) else bad_steps + 1
             if bad_steps >= _BAD_STEPS_IN_A_ROW:
                 raise TrainingError(
                     f"the {name}'s loss is no longer a number; {checkpoint.path} keeps the last "

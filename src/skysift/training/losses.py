@@ -47,7 +47,7 @@ def detector_loss(outputs: Sequence[Tensor], batch: Batch, class_weights: Array)
         angles,
     )
     aspects = tensor(truths[:, 2] / truths[:, 3])
-    geometry_loss = box_loss(distances, true_distances) + angle_loss(
+    geometry_loss = 2 * box_loss(distances, true_distances) + angle_loss(
         geometry[:, 4:], angles, aspects, tensor(fronted)
     )
     weights = chosen.quality * class_weights[labels]
@@ -83,11 +83,13 @@ def angle_loss(vectors: Tensor, angles: Tensor, aspects: Tensor, fronted: Tensor
     """
     multiples = angles[:, None] * torch.tensor([1.0, 2.0, 4.0], device=angles.device)
     wanted = torch.stack([multiples.cos(), multiples.sin()], dim=2)
-    has_axis = torch.maximum(fronted, (aspects.log().abs() / 0.4).clamp(max=1))
-    wanted[:, 1] *= has_axis[:, None]
+    elongation = (aspects.log().abs() / 0.4).clamp(max=1)
+    wanted[:, 1] *= torch.maximum(fronted, elongation)[:, None]
     squared = (vectors.view(-1, 3, 2) - wanted).square().sum(2)
     once, twice, fourfold = ((squared + 0.01).sqrt() - 0.1).unbind(1)
-    return 0.4 * fronted * (once + squared[:, 0] / 2) / 2 + 0.5 * twice + 0.3 * fourfold
+    # A plane's box is nearly square and tells nothing of its heading, so that needs more teaching.
+    heading = fronted * (0.15 + 0.85 * (1 - elongation)) * (once + squared[:, 0] / 2)
+    return heading + 0.5 * twice + 0.3 * fourfold
 
 
 def saliency_loss(logits: Tensor, truth: Tensor) -> Tensor:

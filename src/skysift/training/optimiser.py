@@ -51,7 +51,7 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, pace: float) -> bool:
-        """Apply and clear the gradients at `pace` of the full rate; False if they were not finite."""
+        """Apply the gradients at `pace` of the full rate and clear them; False if not finite."""
         finite = bool(nn.utils.clip_grad_norm_(self._weights, 10.0, foreach=True).isfinite())
         if finite:
             self._adam.param_groups[0].update(lr=self._rate * pace, foreach=True)

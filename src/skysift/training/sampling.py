@@ -117,7 +117,7 @@ class Sampler:
     def _patch(
         self, patch: Window, middle: Floats, freedom: float, random: np.random.Generator
     ) -> tuple[Array, ...]:
-        """Pixels, boxes, labels and fronts of some ground, with what it is aimed at near `middle`."""
+        """Pixels, boxes, labels and fronts of some ground, with its subject near `middle`."""
         size = np.array([patch.width, patch.height])
         site, point, scale, slack = self._aim(size, random)
         turn = random.integers(4) * np.pi / 2

@@ -1,0 +1,69 @@
+"""skysift beside the tuned peer, as whole processes, on a sparse and a dense scene."""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import median
+
+import rasterio
+
+import skysift
+from benchmarks.mosaics import join, singles
+from benchmarks.timing import SKYSIFT, timed
+from skysift.formats.datasets import read_dataset
+from skysift.models.runtime import import_openvino
+
+PEER = (sys.executable, Path(__file__).with_name("peer.py"))
+
+
+def fastest_precision(peer: Path, raster: Path) -> str:
+    native = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    precisions = ["f32", "int8"] + ["bf16"] * ("BF16" in native)
+    seconds = {name: timed(*PEER, peer, name, raster).seconds for name in precisions}
+    print("peer by precision:", ", ".join(f"{name} {s:.1f} s" for name, s in seconds.items()))
+    return min(seconds, key=seconds.get)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="a folder for the mosaics, kept between runs")
+    parser.add_argument("--aircraft", type=Path, required=True, help="Airbus aircraft, as DOTA")
+    parser.add_argument("--dota", type=Path, required=True, help="the DOTA val tiles")
+    parser.add_argument("--peer", type=Path, required=True, help="what peer_export.py wrote")
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+
+    aircraft = read_dataset(options.aircraft, "val").images
+    tiles = read_dataset(options.dota, "val").images
+    tiles = [tiles[number * len(tiles) // 576] for number in range(576)]
+    precision = fastest_precision(options.peer, join(aircraft, 2, 0.5, options.work / "small"))
+    for name, images, across, gsd_m, asked in (
+        ("sparse", aircraft, 7, 0.5, ["--classes", "plane"]),
+        ("dense", tiles, 24, 0.25, []),
+    ):
+        folder = options.work / name
+        raster = join(images, across, gsd_m, folder)
+        detect = (*SKYSIFT, "detect", "--model", options.model, "--overwrite", *asked)
+        ours, theirs, scores = [], [], []
+        for _ in range(options.runs):
+            theirs.append(timed(*PEER, options.peer, precision, raster))
+            ours.append(timed(*detect, raster, "-o", folder / "found.gpkg"))
+            scores.append(skysift.evaluate(folder, detections=folder / "found.gpkg").map)
+        apart = singles(images, across * across, folder / "singles")
+        one_by_one = timed(*detect, apart, "--gsd", gsd_m, "-o", folder / "singles.csv")
+        single_score = skysift.evaluate(apart.parent, detections=folder / "singles.csv").map
+        with rasterio.open(raster) as dataset:
+            megapixels = dataset.width * dataset.height / 1e6
+        our_s, their_s = (median(run.seconds for run in runs) for runs in (ours, theirs))
+        print(
+            f"{name}, {megapixels:.0f} megapixels: skysift {our_s:.2f} s, peer ({precision}) "
+            f"{their_s:.2f} s, {their_s / our_s:.2f} times; peak {max(r.peak_mb for r in ours):.0f} MB\n"
+            f"  {ours[-1].output.splitlines()[-1]}\n"
+            f"  mAP of the timed output {100 * min(scores):.1f}; of the {across * across} images "
+            f"one by one {100 * single_score:.1f}, in {one_by_one.seconds:.1f} s"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,237 @@
+"""The same ground gives the same objects, however its pixels are stored."""
+
+import struct
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+import rasterio.shutil
+from rasterio.enums import ColorInterp as Tag
+from rasterio.vrt import WarpedVRT
+
+from skysift.errors import RasterError
+from skysift.geometry.windows import Window
+from skysift.scenes import file_raster
+from skysift.scenes.cache import ChunkCache
+from skysift.scenes.prepare import Reading, describe
+from skysift.scenes.scene import Scene
+from skysift.scenes.stretch import Stretch
+from tests.painting import CAR, COLOURS, GROUND, SHIP, TANK, UTM, assert_found, paint, write_raster
+
+LEFT = [(SHIP, 200, 150, 80, 16, 25), (CAR, 500, 520, 16, 8, 0), (TANK, 600, 300, 60, 60, 0)]
+OBJECTS = [*LEFT, (SHIP, 1540, 400, 300, 40, 0)]
+
+
+@pytest.fixture
+def pixels():
+    return paint(1800, 700, OBJECTS)
+
+
+def tagged(*tags):
+    return lambda dataset: setattr(dataset, "colorinterp", tags)
+
+
+def rendered(source, **reading):
+    with describe(source, Reading(**reading)).scene(None) as scene:
+        return scene.read(scene.extent()), scene.stretch
+
+
+@pytest.mark.parametrize("classes", [None, "ship,tank"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("striped.tif", {"driver": "GTiff", "compress": "lzw"}),
+        ("tiled.tif", {"driver": "GTiff", "tiled": True, "interleave": "band"}),
+        ("cog.tif", {"driver": "COG"}),
+        ("a.vrt", {"driver": "VRT"}),
+        ("a.jp2", {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}),
+        ("a.png", {"driver": "PNG"}),
+    ],
+)
+def test_case_8_storage_does_not_matter(model, tmp_path, pixels, name, options, classes):
+    rasterio.shutil.copy(
+        write_raster(tmp_path / "plain.tif", pixels, **UTM), tmp_path / name, **options
+    )
+    wanted = [one for one in OBJECTS if classes is None or one[0] != CAR]
+    assert_found(model.detect(tmp_path / name, classes=classes), wanted, tolerance=3)
+
+
+@pytest.mark.parametrize("memory", [0, 2**30])
+def test_case_8_a_file_in_strips_is_decoded_once(model, tmp_path, pixels, monkeypatch, memory):
+    copies, copy = [], rasterio.shutil.copy
+    monkeypatch.setattr(file_raster, "_SPOOL_IN_MEMORY_BYTES", memory)
+    monkeypatch.setattr(rasterio.shutil, "copy", lambda *a, **k: copies.append(copy(*a, **k)))
+    assert_found(model.detect(write_raster(tmp_path / "a.png", pixels)), OBJECTS, tolerance=3)
+    assert len(copies) == 1
+
+
+def test_coarse_levels_do_not_decode_the_ground_again(tmp_path, pixels):
+    raster = file_raster.FileRaster(str(write_raster(tmp_path / "a.tif", pixels, tiled=True)))
+    with Scene(raster, cache=ChunkCache(limit_bytes=0)) as scene:
+        first = scene.read(scene.extent(1), 1)
+        raster.read = None
+        assert np.array_equal(scene.read(scene.extent(1), 1), first)
+
+
+@pytest.mark.parametrize(
+    ("kind", "white", "glint"),
+    [("uint16", 2047, 60000), ("float32", 1, 50), ("int16", 10000, 32767), ("float64", 0.3, 9)],
+)
+def test_case_9_any_depth(model, tmp_path, pixels, kind, white, glint):
+    values = (pixels / 255 * white).astype(kind)
+    values[600:603, 50:53] = glint
+    assert_found(model.detect(write_raster(tmp_path / "a.tif", values)), OBJECTS, tolerance=3)
+
+
+def test_case_9_one_stretch_for_the_whole_scene():
+    values = np.tile(np.linspace(100, 2000, 2000).astype("uint16")[:, None], (600, 1, 3))
+    steps = np.diff(rendered(values)[0][0, :, 0].astype(int))
+    assert set(steps) == {0, 1}
+
+
+def test_open_sea_is_not_stretched_into_noise():
+    sea = np.random.default_rng(0).normal(200, 4, (600, 600, 3)).astype("uint16")
+    assert rendered(sea)[0].std() < 5
+
+
+def test_8_bit_pixels_are_left_alone_unless_dark(model, pixels):
+    assert rendered(pixels)[1] == Stretch()
+    assert_found(model.detect(pixels // 4), OBJECTS, tolerance=3)
+
+
+def test_case_10_tagged_bands_in_any_order(model, tmp_path, pixels):
+    bands = np.dstack([pixels[..., ::-1], pixels[..., :1]]).astype("uint16") * 8
+    edit = tagged(Tag.blue, Tag.green, Tag.red, Tag.undefined)
+    found = model.detect(write_raster(tmp_path / "a.tif", bands, edit=edit))
+    assert_found(found, OBJECTS, tolerance=3)
+    assert found.notes == []
+
+
+def test_case_10_band_descriptions_outrank_default_tags(model, tmp_path, pixels):
+    def edit(dataset):
+        dataset.descriptions = ("Blue", "Green", "Red")
+
+    found = model.detect(write_raster(tmp_path / "a.tif", pixels[..., ::-1], edit=edit))
+    assert_found(found, OBJECTS, tolerance=3)
+
+
+@pytest.mark.parametrize(("count", "taken"), [(4, (1, 2, 3)), (8, (5, 3, 2))])
+def test_case_10_untagged_bands_are_named_and_can_be_chosen(model, tmp_path, pixels, count, taken):
+    bands = np.full((*pixels.shape[:2], count), 500, "uint16")
+    bands[..., np.subtract(taken, 1)] = pixels
+    path = write_raster(tmp_path / "a.tif", bands)
+    found = model.detect(path)
+    assert_found(found, OBJECTS, tolerance=3)
+    assert "bands {},{},{} as red".format(*taken) in found.notes[0]
+    swapped = model.detect(path, bands=taken[::-1])
+    assert (swapped.counts(), swapped.notes) == ({"tank": 2, "ship": 1, "small-car": 1}, [])
+    with pytest.raises(RasterError, match=f"from 1 to {count}"):
+        model.detect(path, bands=(9, 2, 1))
+
+
+def test_case_10_one_grey_band(tmp_path, pixels):
+    grey = pixels[..., :1]
+    assert np.array_equal(rendered(write_raster(tmp_path / "a.tif", grey))[0], grey.repeat(3, 2))
+
+
+def test_case_10_a_palette(tmp_path, pixels):
+    colours = np.array([(GROUND,) * 3, *COLOURS])
+    index = (pixels[:, :, None] == colours).all(axis=3).argmax(axis=2).astype("uint8")
+    table = dict(enumerate(map(tuple, colours)))
+    path = write_raster(
+        tmp_path / "a.tif", index[..., None], edit=lambda d: d.write_colormap(1, table)
+    )
+    assert np.array_equal(rendered(path)[0], pixels)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png"])
+def test_case_11_nothing_in_the_clear_half(model, tmp_path, pixels, name):
+    alpha = np.full_like(pixels[..., :1], 255)
+    alpha[:, 900:] = 0
+    assert_found(model.detect(write_raster(tmp_path / name, np.dstack([pixels, alpha]))), LEFT)
+
+
+def test_case_11_infrared_tagged_as_alpha(model, tmp_path, pixels):
+    infrared = np.random.default_rng(0).integers(60, 200, (700, 1800, 1), dtype="uint8")
+    infrared[:, 900:] = 0
+    path = write_raster(tmp_path / "a.tif", np.dstack([pixels, infrared]), alpha="yes")
+    assert_found(model.detect(path), OBJECTS, tolerance=3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fill", "nodata"),
+    [
+        ("uint16", 0, 0),
+        ("uint16", 0, None),
+        ("uint16", 65535, 65535),
+        ("uint16", 65535, None),
+        ("int16", -9999, -9999),
+        ("float32", np.nan, np.nan),
+        ("float32", np.nan, None),
+        ("uint8", 0, None),
+        ("uint8", 255, 255),
+        ("uint8", 230, "mask"),
+    ],
+)
+def test_case_12_a_collar_costs_nothing(model, reader, tmp_path, kind, fill, nodata):
+    inner = paint(768, 640, LEFT).astype(kind)
+    values = np.full((2000, 3300, 3), fill, kind)
+    values[:640, :768] = inner
+    options = {"nodata": nodata}
+    if nodata == "mask":
+        values[1000:1020, 2000:2100] = COLOURS[SHIP]
+        mask = np.zeros(values.shape[:2], bool)
+        mask[:640, :768] = True
+        options = {"edit": lambda dataset: dataset.write_mask(mask)}
+    path = write_raster(tmp_path / "a.tif", values, **options)
+    assert_found(model.detect(path), LEFT)
+    assert reader.searched_px < 0.2 * 2000 * 3300
+    assert rendered(path)[1] == rendered(inner)[1]
+
+
+@pytest.mark.parametrize("kind", ["uint8", "uint16"])
+def test_case_12_one_band_at_the_nodata_value_is_valid(tmp_path, pixels, kind):
+    pixels[5, 5] = (0, 40, 60)
+    path = write_raster(tmp_path / "a.tif", pixels.astype(kind), nodata=0)
+    assert rendered(path)[0][5, 5, 2] > 20
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_case_14_exif_orientation_is_never_applied(model, tmp_path, orientation):
+    ship = [(SHIP, 100, 60, 80, 16, 0)]
+    jpeg = cv2.imencode(".jpg", paint(400, 200, ship)[..., ::-1])[1].tobytes()
+    exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIHHI", 8, 1, 0x112, 3, 1, orientation, 0, 0)
+    path = tmp_path / "a.jpg"
+    path.write_bytes(jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:])
+    found = model.detect(path)
+    assert_found(found, ship, tolerance=2.5)
+    assert found.picture()[60, 100, 0] > 200
+
+
+def test_open_datasets_and_arrays(model, tmp_path, pixels):
+    with rasterio.open(write_raster(tmp_path / "a.tif", pixels, **UTM)) as dataset:
+        assert_found(model.detect(dataset), OBJECTS, tolerance=3)
+        with WarpedVRT(dataset, crs="EPSG:3857") as warped:
+            assert sorted(model.detect(warped).length_m) == pytest.approx([8, 30, 40, 150], abs=1.5)
+        with pytest.raises(RasterError, match="transpose"):
+            model.detect(dataset.read())
+        assert not dataset.closed
+    with pytest.raises(RasterError, match="closed"):
+        model.detect(dataset)
+
+
+def test_a_window_beyond_the_scene_is_black(pixels):
+    with describe(pixels, Reading()).scene(None) as scene:
+        corner = scene.read(Window(-2, -2, 2, 2))[..., 0]
+    assert corner.tolist() == [[0] * 4] * 2 + [[0, 0, GROUND, GROUND]] * 2
+
+
+def test_an_absurd_header_is_refused(model, tmp_path):
+    path = tmp_path / "a.vrt"
+    band = '<VRTRasterBand dataType="Byte" band="1"/>'
+    path.write_text(
+        f'<VRTDataset rasterXSize="900000000" rasterYSize="900000000">{band}</VRTDataset>'
+    )
+    with pytest.raises(RasterError, match="limits"):
+        model.detect(path)

@@ -1,0 +1,117 @@
+"""Whole runs. They start from the bundled model, so that they need no network."""
+
+import itertools
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import skysift
+from skysift.api import training
+from skysift.errors import TrainingError
+from skysift.networks.encoder import ConvNorm
+from skysift.training import checkpoint as checkpoints
+from skysift.training import fitting, recipe
+from skysift.training.checkpoint import Checkpoint
+from tests.painting import SHIP, TANK, paint, write_dota
+
+
+class KilledError(Exception):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """Each step takes a second, so a run has the same steps on any machine."""
+    monkeypatch.setattr(fitting, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+
+
+def fitted(path, kill_at=None, loss=1.0):
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(ConvNorm(3, 8, 3), torch.nn.Conv2d(8, 1, 1))
+
+    def batch(step):
+        return SimpleNamespace(pixels=np.random.default_rng(step).random((2, 3, 8, 8), np.float32))
+
+    def report(stage, _):
+        if stage.steps == kill_at:
+            raise KilledError
+
+    def loss_of(outputs, _):
+        return loss * (outputs.float() - 1).square().mean()
+
+    fitting.fit("net", network, batch, loss_of, 200, Checkpoint.resume(path, "data"), report)
+    return network.state_dict()
+
+
+def test_case_29_a_killed_run_goes_on_with_the_same_schedule(tmp_path, monkeypatch):
+    unbroken = fitted(tmp_path / "a")
+    for kill_at in (30, 70, 150):
+        with pytest.raises(KilledError):
+            fitted(tmp_path / "b", kill_at)
+
+    def dying(_, path, __):
+        path.write_bytes(b"half a file")
+        raise KilledError
+
+    with monkeypatch.context() as patch, pytest.raises(KilledError):  # noqa: PT012
+        patch.setattr(checkpoints, "save_file", dying)
+        fitted(tmp_path / "b")
+    assert Checkpoint.resume(tmp_path / "b", "data").stages["net"].steps == 122
+    assert all(map(torch.equal, fitted(tmp_path / "b").values(), unbroken.values()))
+
+
+def test_a_checkpoint_of_other_data_is_never_mixed_in(tmp_path):
+    fitted(tmp_path / "a")
+    with pytest.raises(TrainingError, match="other data"):
+        Checkpoint.resume(tmp_path / "a", "new data")
+
+
+def test_lasting_nan_stops_the_run_and_keeps_the_checkpoint(tmp_path):
+    with pytest.raises(KilledError):
+        fitted(tmp_path / "a", 70)
+    before = (tmp_path / "a").read_bytes()
+    with pytest.raises(TrainingError, match="no longer a number"):
+        fitted(tmp_path / "a", loss=np.nan)
+    assert (tmp_path / "a").read_bytes() == before
+
+
+def test_without_pytorch_the_message_gives_the_install_command(monkeypatch):
+    monkeypatch.setattr(training, "find_spec", lambda _: None)
+    with pytest.raises(TrainingError, match=r'pip install "\.\[train\]"'):
+        skysift.train("data", "m.skysift")
+
+
+def test_one_command_makes_a_model_that_finds_new_classes(run, tmp_path, monkeypatch):
+    for name in ("DETECTOR_SAMPLING", "SCREENER_SAMPLING"):
+        small = replace(getattr(recipe, name), canvases=2, side=256, coarse_share=0)
+        monkeypatch.setattr(recipe, name, small)
+    random = np.random.default_rng(0)
+
+    def objects():
+        places = random.uniform(-15, 15, (9, 2)) + 60 + 100 * np.mgrid[:3, :3].reshape(2, -1).T
+        bars = [(SHIP, x, y, 56, 18, random.uniform(0, 180)) for x, y in places[:5]]
+        return bars + [(TANK, x, y, 40, 40, random.uniform(0, 85)) for x, y in places[5:]]
+
+    names = ("bar", "", "square")
+    write_dota(tmp_path / "data/train", {f"{n}": (320, 320, objects()) for n in range(20)}, names)
+    write_dota(tmp_path / "data/val", {f"{n}": (320, 320, objects()) for n in range(4)}, names)
+    command = ("train", "data", "--val", "data", "--from", "default", "--minutes", 6)
+    code, out, _ = run(*command, "-o", "mine.skysift")
+    assert code == 0
+    assert "Non-commercial" in out
+    assert not (tmp_path / "mine.skysift.checkpoint").exists()
+    model = skysift.load(tmp_path / "mine.skysift")
+    assert model.card.scores["val"]["map"] > 0.9
+    assert "exists" in run(*command, "-o", "mine.skysift")[2]
+
+    # Case 27: a square's angle is learnt, modulo 90 degrees.
+    squares = [(TANK, 60 + 100 * n, 80, 40, 40, 5 * n) for n in range(18)]
+    found = model.detect(paint(1850, 160, squares))
+    assert found.counts() == {"square": 18}
+    errors = (
+        found.axis_deg[found.corners_px[:, 0, 0].argsort()] - np.arange(0, 90, 5) + 45
+    ) % 90 - 45
+    assert abs(errors).max() < 5
