@@ -41,9 +41,8 @@ def report(folder: Path, model: skysift.Model, gsd: float | None) -> None:
     everything = true_objects(dataset, unscreened, classes)
     false = sum(everything.pop(("false", number)) for number in range(len(paths)))
     truths = sum(curve.truths for curve in scores.curves.values())
-    print(
-        f"F1 at the default thresholds {2 * len(everything) / (len(everything) + false + truths):.3f}"
-    )
+    f1 = 2 * len(everything) / (len(everything) + false + truths)
+    print(f"F1 at the default thresholds {f1:.3f}")
     print("| Class | Truths | AP | Found | Kept by the screen | Ground skipped | Within 15° |")
     kept_in_all = 0
     for name, score in scores.classes.items():

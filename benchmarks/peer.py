@@ -12,7 +12,7 @@ import rasterio
 from rasterio.windows import Window
 
 sys.modules["openvino.tools.ovc"] = None  # Importing the converter sends a usage event.
-import openvino
+import openvino  # noqa: E402
 
 SIDE, OVERLAP = 1024, 200
 

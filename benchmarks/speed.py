@@ -58,8 +58,9 @@ def main() -> None:
         our_s, their_s = (median(run.seconds for run in runs) for runs in (ours, theirs))
         print(
             f"{name}, {megapixels:.0f} megapixels: skysift {our_s:.2f} s, peer ({precision}) "
-            f"{their_s:.2f} s, {their_s / our_s:.2f} times; peak {max(r.peak_mb for r in ours):.0f} MB\n"
-            f"  {ours[-1].output.splitlines()[-1]}\n"
+            f"{their_s:.2f} s, {their_s / our_s:.2f} times\n"
+            f"  peak {max(run.peak_mb for run in ours):.0f} MB;"
+            f" {ours[-1].output.splitlines()[-1]}\n"
             f"  mAP of the timed output {100 * min(scores):.1f}; of the {across * across} images "
             f"one by one {100 * single_score:.1f}, in {one_by_one.seconds:.1f} s"
         )

@@ -1,13 +1,17 @@
 """Timing whole processes."""
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 SKYSIFT = (sys.executable, "-m", "skysift")
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 class Run(NamedTuple):
@@ -17,11 +21,11 @@ class Run(NamedTuple):
 
 
 def timed(*command: str | Path | float) -> Run:
-    """Run a command on Linux, where peak memory comes in kilobytes."""
-    started = time.perf_counter()
-    with subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(map(str, command))}")
-    return Run(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+    """Run a command on Linux.
+
+    A small launcher starts it, since a child's peak memory starts from its parent's.
+    """
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launcher, stdout=subprocess.PIPE, text=True, check=True)
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    return Run(*map(float, figures.split()), output)

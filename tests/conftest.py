@@ -20,7 +20,7 @@ hypothesis.settings.load_profile("seeded")
 def reader(monkeypatch):
     """Every model's networks are this colour reader."""
     reader = ColourReader()
-    monkeypatch.setattr(skysift.Model, "networks", lambda *_: reader)
+    monkeypatch.setattr(skysift.Model, "networks", lambda *_, **__: reader)
     return reader
 
 

@@ -60,6 +60,9 @@ class ColourReader:
         found = Candidates.seen(boxes, np.array(labels, int), np.full(len(boxes), 0.9))
         return found, boxes[:, :2] // 8 * 8 + 4
 
+    def prepare(self, network):
+        pass
+
     def screen(self, pixels):
         self.screened_px += pixels.shape[0] * pixels.shape[1]
         masks = np.dstack(_masks(pixels, 40)) > 0

@@ -1,3 +1,19 @@
-from skysift.cli.main import main
+"""The `skysift` program. What is set here suits a process of our own, and not a library."""
 
-main()
+import os
+import sys
+
+
+def program() -> None:
+    # pyogrio imports these wherever they are installed, which can take a second.
+    sys.modules.update(dict.fromkeys(("geopandas", "pandas", "pyarrow")))  # type: ignore[arg-type]
+    # Our own threads fill the cores, and idle pools of these libraries would spin beside them.
+    for pool in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(pool, "1")
+    from skysift.cli.main import main
+
+    main()
+
+
+if __name__ == "__main__":
+    program()

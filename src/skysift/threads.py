@@ -6,12 +6,17 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, wait
 from typing import TypeVar
 
+from skysift.errors import OptionError
+
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def usable_cores(at_most: int | None = None) -> int:
+    if at_most is not None and at_most < 1:
+        raise OptionError(f"--workers must be 1 or more, not {at_most}")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, at_most or cores or 1)
 
 
 def in_order(

@@ -136,7 +136,8 @@ def test_case_19_ground_control_points(model, tmp_path):
 def test_case_19_rpcs_at_a_stated_height_that_can_be_set(model, tmp_path):
     one = [1.0] + [0.0] * 19
     rpcs = RPC(
-        height_off=100, height_scale=500, lat_off=45, lat_scale=0.0007, long_off=15, long_scale=0.001,
+        height_off=100, height_scale=500,
+        lat_off=45, lat_scale=0.0007, long_off=15, long_scale=0.001,
         line_off=149.5, line_scale=150, samp_off=149.5, samp_scale=150,
         line_num_coeff=[0, 0, -1.0] + [0.0] * 17, line_den_coeff=one,
         samp_num_coeff=[0, 1.0, 0, 0.5] + [0.0] * 16, samp_den_coeff=one,

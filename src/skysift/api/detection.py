@@ -24,6 +24,7 @@ from skysift.formats.areas import Areas, read_areas
 from skysift.formats.labels import images_in
 from skysift.formats.objects import Objects
 from skysift.models.networks import Networks
+from skysift.models.runtime import MOST_STREAMS
 from skysift.pipeline.joining import search_scene
 from skysift.pipeline.screening import Ground
 from skysift.pipeline.search import BLOCK, Search
@@ -33,9 +34,6 @@ from skysift.threads import usable_cores
 
 Progress = Callable[[float], None]
 """Told each share of the work as it is done; the shares add up to 1."""
-
-_MOST_STREAMS = 4  # Each holds a block's activations, so more cores share these instead.
-_MOST_WORKERS = 1024
 
 
 def detect(
@@ -91,13 +89,10 @@ class Job:
         area: str | os.PathLike[str] | None = None,
         workers: int | None = None,
     ) -> Job:
-        if isinstance(classes, str):
-            classes = [name for name in classes.split(",") if name.strip()]
         numbers = model.card.numbers_of(classes)
         if threshold is not None and not 0 < threshold <= 1:
             raise OptionError(f"--threshold is a score above 0 and up to 1, not {threshold}")
-        if workers is not None and not 1 <= workers <= _MOST_WORKERS:
-            raise OptionError(f"--workers is from 1 to {_MOST_WORKERS}, not {workers}")
+        cores = usable_cores(workers)
         areas = None if area is None else read_areas(Path(area))
         reading = reading or Reading()
         inputs, missing = [], {}
@@ -111,14 +106,12 @@ class Job:
                 missing[name] = str(error)
         if not inputs:
             raise RasterError(next(iter(missing.values())))
-        cores = min(workers or usable_cores(), usable_cores())
         return Job(model, inputs, missing, numbers, threshold, screen, reading, areas, cores)
 
     def run(self, progress: Progress | None = None) -> Result:
         first = self.inputs[0].raster
         alone = len(self.inputs) == 1 and max(first.width, first.height) <= BLOCK
-        streams = 1 if alone else min(self.workers, _MOST_STREAMS)
-        networks = self.model.networks(streams, self.workers)
+        networks = self.model.networks(self.workers, one_block=alone)
 
         def advance(share: float) -> None:
             if progress is not None:
@@ -126,8 +119,8 @@ class Job:
 
         # One thread more than the cores, so that a wait for pixels leaves none of them idle.
         with (
-            ThreadPoolExecutor(streams + 1) as scenes,
-            ThreadPoolExecutor(min(self.workers, 2 * _MOST_STREAMS) + 1) as blocks,
+            ThreadPoolExecutor(min(self.workers, MOST_STREAMS) + 1) as scenes,
+            ThreadPoolExecutor(min(self.workers, 2 * MOST_STREAMS) + 1) as blocks,
         ):
 
             def search(described: Described) -> tuple[Searched, Objects] | RasterError:
@@ -150,7 +143,8 @@ class Job:
         self, described: Described, networks: Networks, pool: Executor, advance: Progress
     ) -> tuple[Searched, Objects]:
         card = self.model.card
-        with described.scene(card.gsd_range_m) as scene:
+        in_part = self.areas is not None or (self.screen and card.can_screen(self.classes))
+        with described.scene(card.gsd_range_m, use_overviews=in_part) as scene:
             gsd_m = described.size_m and described.size_m[0] / scene.view.zoom_x
             area = self.areas and self.areas.on_scene(scene, described.georeference)
             search = Search(

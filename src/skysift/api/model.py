@@ -2,6 +2,9 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -10,7 +13,7 @@ from skysift.errors import OptionError
 from skysift.models.card import Card
 from skysift.models.file import BUNDLED, ModelFile
 from skysift.models.networks import Networks
-from skysift.models.runtime import OpenVINONetworks, Precision, best_precision
+from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks, Precision, best_precision
 
 if TYPE_CHECKING:
     from skysift.api.result import Result
@@ -28,6 +31,7 @@ class Model:
         self.card: Card = file.card
         self.precision = precision or best_precision(file)
         self._networks: dict[tuple[int, int], OpenVINONetworks] = {}
+        self._prepared = False
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
@@ -43,10 +47,24 @@ class Model:
 
         return detect(source, model=self, **options)
 
-    def networks(self, streams: int, threads: int) -> Networks:
+    def networks(self, cores: int, *, one_block: bool = False) -> Networks:
+        """For one block, all cores share each inference; else they take blocks of their own."""
+        streams = 1 if one_block and not self._prepared else min(cores, MOST_STREAMS)
         with self._lock:
-            fresh = OpenVINONetworks(self.file, self.precision, streams, threads)
-            return self._networks.setdefault((streams, threads), fresh)
+            fresh = OpenVINONetworks(self.file, self.precision, streams, cores)
+            return self._networks.setdefault((streams, cores), fresh)
+
+    @contextmanager
+    def preparing(self, cores: int, *, screener: bool) -> Iterator[None]:
+        """Compile in the background, for a program that will make one search of any size."""
+        self._prepared = True
+        networks = self.networks(cores)
+        with ThreadPoolExecutor() as pool:
+            # A failure here comes again, and is raised, when the network is used.
+            pool.submit(networks.prepare, "detector")
+            if screener:
+                pool.submit(networks.prepare, "screener")
+            yield
 
 
 def load(path: "ModelPath | Model | None" = None, *, precision: Precision | None = None) -> Model:

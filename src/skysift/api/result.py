@@ -62,7 +62,7 @@ class Result:
 
     def filter(self, classes: Sequence[str] | str | None = None, min_score: float = 0) -> Result:
         """The objects of these classes that score at least so much."""
-        numbers = self.card.numbers_of([classes] if isinstance(classes, str) else classes)
+        numbers = self.card.numbers_of(classes)
         names = [self.card.names[number] for number in numbers]
         return self[np.isin(self.objects.label, names) & (self.objects.score >= min_score)]
 

@@ -52,23 +52,27 @@ def detect(
 ) -> None:
     """Find objects in rasters."""
     started = time.perf_counter()
-    from skysift.api.detection import Job
-    from skysift.api.frames import check_format_suits
     from skysift.api.model import load
-    from skysift.files import check_page_path
-    from skysift.formats.results import check_result_path
-    from skysift.scenes.prepare import Reading
+    from skysift.threads import usable_cores
 
-    check_result_path(output, overwrite=overwrite)
-    if report is not None:
-        check_page_path(report, overwrite=overwrite)
-    reading = Reading(gsd, band_numbers(bands), height)
-    job = Job.planned(
-        inputs, load(model), classes, threshold, not no_screen, reading, area, workers
-    )
-    check_format_suits(job.inputs, output)
-    with progress_bar("Searching") as advance:
-        result = job.run(advance)
+    chosen = load(model)
+    screened = not no_screen and chosen.card.can_screen(chosen.card.numbers_of(classes))
+    # Compiling the networks and importing the rest take about as long, so they overlap.
+    with chosen.preparing(usable_cores(workers), screener=screened):
+        from skysift.api.detection import Job
+        from skysift.api.frames import check_format_suits
+        from skysift.files import check_page_path
+        from skysift.formats.results import check_result_path
+        from skysift.scenes.prepare import Reading
+
+        check_result_path(output, overwrite=overwrite)
+        if report is not None:
+            check_page_path(report, overwrite=overwrite)
+        reading = Reading(gsd, band_numbers(bands), height)
+        job = Job.planned(inputs, chosen, classes, threshold, not no_screen, reading, area, workers)
+        check_format_suits(job.inputs, output)
+        with progress_bar("Searching") as advance:
+            result = job.run(advance)
     result.save(output, overwrite=overwrite)
     if report is not None:
         result.report(report, overwrite=overwrite)

@@ -50,8 +50,10 @@ class Card:
     def names(self) -> list[str]:
         return [entry.name for entry in self.classes]
 
-    def numbers_of(self, names: Sequence[str] | None) -> list[int]:
-        """The positions of the classes asked for; all of them for None."""
+    def numbers_of(self, names: Sequence[str] | str | None) -> list[int]:
+        """The positions of the classes asked for, as a list or with commas; all for None."""
+        if isinstance(names, str):
+            names = [name for name in names.split(",") if name.strip()]
         if names is None:
             return list(range(len(self.classes)))
         numbers = numbers_of(names, self.names).tolist()
@@ -61,6 +63,10 @@ class Card:
             )
             raise OptionError(f"{problem}; choose from {', '.join(self.names)}")
         return sorted(set(numbers))
+
+    def can_screen(self, numbers: Sequence[int]) -> bool:
+        """One class that the screener cannot see means searching everywhere."""
+        return all(self.classes[number].screen_threshold is not None for number in numbers)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False)

@@ -1,6 +1,6 @@
 """What the pipeline asks of a model's networks, however they are run."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from skysift.arrays import Floats, Pixels
 from skysift.geometry.candidates import Candidates
@@ -15,6 +15,9 @@ class Networks(Protocol):
 
     def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
         """Candidates that reach their class's threshold, and the (N, 2) cells that emitted them."""
+
+    def prepare(self, network: Literal["detector", "screener"]) -> object:
+        """Make a network ready. Using it does so too, but later."""
 
     def screen(self, pixels: Pixels) -> Floats:
         """(H / 8, W / 8, classes) saliency, from 0 to 1."""

@@ -18,6 +18,8 @@ from skysift.models.file import ModelFile, Network, graph_name
 from skysift.models.networks import SIZE_STEP
 
 Precision = Literal["int8", "bf16", "f32"]
+MOST_STREAMS = 4
+"""Each stream holds a block's activations, so further cores join these and memory stays bounded."""
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING = threading.Lock()
@@ -69,7 +71,6 @@ class OpenVINONetworks:
             return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -30))))
 
     def prepare(self, network: Network) -> LifoQueue[Any]:
-        """Compile a network, unless that is done. Using it does so too, but later."""
         with self._locks[network]:
             if network not in self._requests:
                 self._requests[network] = self._compile(network)

@@ -60,7 +60,7 @@ def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
     widest = max(window.width for window in windows)
     if len(windows) == 1:
         place = Window(0, 0, widest, windows[0].height)
-        return place.snapped(_CANVAS_STEP if place.area > 64 else 2), [place]
+        return place.snapped(_CANVAS_STEP if place.area > 100 else 2), [place]
     widths = [width for width in _CANVAS_WIDTHS if width >= widest] or [widest]
     return min((_pack(windows, width) for width in widths), key=lambda packed: packed[0].area)
 

@@ -57,9 +57,7 @@ class Search:
 
     @cached_property
     def screened(self) -> bool:
-        """Whether the screener runs. One class that it cannot see means searching everywhere."""
-        entries = (self.card.classes[number] for number in self.classes)
-        return self.screen and all(entry.screen_threshold is not None for entry in entries)
+        return self.screen and self.card.can_screen(self.classes)
 
     def band(self, level: int) -> tuple[float, float]:
         """The lengths, in level-0 pixels, of the objects that a level answers for."""
@@ -69,10 +67,10 @@ class Search:
 
     def classes_at(self, level: int) -> Flags:
         """(all classes,) Which can be so large here that they need this level."""
-        if self.gsd_m is None:
+        if self.gsd_m is None or level == 0:
             return np.ones(len(self.card.classes), bool)
         longest_m = np.array([entry.longest_m or np.inf for entry in self.card.classes])
-        return np.asarray(longest_m / self.gsd_m >= 2 * self.band(level)[0])
+        return np.asarray(longest_m / self.gsd_m > self.band(level - 1)[1])
 
     def blocks(self) -> Iterator[Block]:
         """Level by level, in swaths narrow enough for the cache to hold what neighbours share."""

@@ -60,12 +60,11 @@ class Described:
     def gsd_m(self) -> float | None:
         return None if self.size_m is None else float(np.sqrt(np.prod(self.size_m)))
 
-    def scene(self, known_m: tuple[float, float] | None) -> Scene:
+    def scene(self, known_m: tuple[float, float] | None, *, use_overviews: bool = True) -> Scene:
         """The scene for a model that knows pixels of these sizes."""
         width, height = self.raster.width, self.raster.height
-        return Scene(
-            self.raster, choose_view(self.georeference, width, height, self.size_m, known_m)
-        )
+        view = choose_view(self.georeference, width, height, self.size_m, known_m)
+        return Scene(self.raster, view, use_overviews=use_overviews)
 
 
 def describe(source: Source, given: Reading) -> Described:

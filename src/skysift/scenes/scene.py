@@ -35,8 +35,15 @@ class Scene:
     """Reads windows of any level. Leaving it as a context closes the raster and the cache."""
 
     def __init__(
-        self, raster: Raster, view: View | None = None, cache: ChunkCache | None = None
+        self,
+        raster: Raster,
+        view: View | None = None,
+        cache: ChunkCache | None = None,
+        *,
+        use_overviews: bool = True,
     ) -> None:
+        """Where all of level 0 is read anyway, reducing it is cheaper than decoding overviews."""
+        self.uses_overviews = use_overviews and raster.has_overviews
         self.raster = raster
         self.view = view or View()
         self._cache = cache or ChunkCache()
@@ -84,7 +91,7 @@ class Scene:
 
     def _chunk(self, chunk: Window, level: int) -> Pixels:
         # With no overviews, making a coarse chunk again would decode all the ground under it.
-        dear = level > 0 and not self.raster.has_overviews
+        dear = level > 0 and not self.uses_overviews
         key = (self._key, level, chunk)
         return self._cache.get(key, lambda: self._make(chunk, level), dear=dear)
 
@@ -92,7 +99,7 @@ class Scene:
         if level == 0:
             return self._render(chunk, chunk.width, chunk.height)
         size = (chunk.width, chunk.height)
-        if self.raster.has_overviews:
+        if self.uses_overviews:
             # The nearest finer overview is read as it is stored, and OpenCV does the rest.
             factor = LEVEL_STEP**level
             halvings = 2 ** (factor.bit_length() - 1)

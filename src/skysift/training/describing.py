@@ -7,7 +7,7 @@ from skysift.models.card import Card, ClassCard
 from skysift.names import numbers_of
 from skysift.training.corpus import Corpus
 
-_LONGER_THAN_SEEN = 1.5
+_LONGER_THAN_SEEN = 1.25
 _COARSER_THAN_SEEN = 1.3  # Training shrinks its patches by this and more.
 
 
@@ -31,9 +31,7 @@ def card_of(corpus: Corpus) -> Card:
                 fronted=bool(corpus.fronted[number]),
                 unturned=bool(corpus.unturned[number]),
                 typical_m=_rounded(np.median(own)) if len(own) else None,
-                longest_m=_rounded(_LONGER_THAN_SEEN * np.quantile(own, 0.995))
-                if len(own)
-                else None,
+                longest_m=_rounded(_LONGER_THAN_SEEN * own.max()) if len(own) else None,
             )
         )
     if not sized:

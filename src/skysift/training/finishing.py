@@ -14,7 +14,7 @@ from skysift.metrics.matching import Protocol
 from skysift.models.card import Card
 from skysift.models.cells import STRIDES
 from skysift.models.file import ModelFile, Network, graph_name, weights_name, write_model
-from skysift.models.runtime import OpenVINONetworks
+from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks
 from skysift.threads import usable_cores
 from skysift.training.calibration import COARSER, score_of, try_on, with_screen, with_thresholds
 from skysift.training.corpus import Corpus
@@ -70,7 +70,7 @@ def finish(
     protocol: Protocol = "voc" if corpus.upright else "dota"
     cores = usable_cores()
     networks = {
-        precision: OpenVINONetworks(draft, precision, min(cores, 4), cores)
+        precision: OpenVINONetworks(draft, precision, min(cores, MOST_STREAMS), cores)
         for precision in ("int8", "f32")
     }
     trials = {name: try_on(images, card, each, protocol) for name, each in networks.items()}
