@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import skysift
-from skysift.formats.datasets import read_dataset
-from skysift.formats.labels import Dataset
+from skysift.formats.labels.dataset import Dataset
+from skysift.formats.labels.reading import read_dataset
 from skysift.geometry.boxes import boxes_of
 from skysift.metrics.matching import Truths, match
 from skysift.names import numbers_of

@@ -10,7 +10,7 @@ import rasterio.shutil
 from rasterio.transform import from_origin
 from rasterio.windows import Window
 
-from skysift.formats.labels import LabelledImage
+from skysift.formats.labels.dataset import LabelledImage
 
 
 def join(images: Sequence[LabelledImage], across: int, gsd_m: float, folder: Path) -> Path:

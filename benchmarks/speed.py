@@ -10,7 +10,7 @@ import rasterio
 import skysift
 from benchmarks.mosaics import join, singles
 from benchmarks.timing import SKYSIFT, timed
-from skysift.formats.datasets import read_dataset
+from skysift.formats.labels.reading import read_dataset
 from skysift.models.runtime import import_openvino
 
 PEER = (sys.executable, Path(__file__).with_name("peer.py"))

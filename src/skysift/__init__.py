@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from skysift.errors import SkysiftError
 
 if TYPE_CHECKING:
+    from skysift.api.conversion import convert
     from skysift.api.detection import detect
     from skysift.api.evaluation import evaluate
     from skysift.api.model import Model, load
@@ -13,12 +14,13 @@ if TYPE_CHECKING:
     from skysift.api.training import train
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Result", "SkysiftError", "detect", "evaluate", "load", "train"]
+__all__ = ["Model", "Result", "SkysiftError", "convert", "detect", "evaluate", "load", "train"]
 
 # Each is imported when first used, so that `import skysift` and `--help` are instant.
 _HOMES = {
     "Model": "model",
     "Result": "result",
+    "convert": "conversion",
     "detect": "detection",
     "evaluate": "evaluation",
     "load": "model",

@@ -31,3 +31,7 @@ class TrainingError(SkysiftError):
 
 class MissingInputWarning(UserWarning):
     """One of several inputs could not be searched, so the result lacks it."""
+
+
+class LabelWarning(UserWarning):
+    """Some labels or images were left out of training, or taken in a way worth knowing."""

@@ -9,9 +9,14 @@ import numpy as np
 from skysift.arrays import Ints
 
 
+def folded(text: str) -> str:
+    """Text without its case, and with its accents written one way."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def class_key(name: str) -> str:
     """The spelling under which class names are compared."""
-    return re.sub(r"[\s_-]+", "-", unicodedata.normalize("NFC", name).strip().casefold())
+    return re.sub(r"[\s_-]+", "-", folded(name).strip())
 
 
 def numbers_of(names: Collection[str], classes: Sequence[str]) -> Ints:

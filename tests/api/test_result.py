@@ -19,9 +19,9 @@ from rasterio.transform import from_origin
 
 import skysift
 from skysift.errors import LabelError, MissingInputWarning, OutputError
-from skysift.formats import table
-from skysift.formats.objects import FIELDS
-from skysift.formats.results import read_result
+from skysift.formats.results import table
+from skysift.formats.results.choosing import read_result
+from skysift.formats.results.objects import FIELDS
 from skysift.models.file import write_model
 from tests.painting import CAR, CARD, SHIP, TANK, UTM, paint, write_raster
 

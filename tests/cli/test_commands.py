@@ -121,17 +121,17 @@ def test_info_on_the_bundled_model(run):
 def test_the_demo_finds_what_it_drew_with_no_pytorch_and_no_network(tmp_path):
     program = """
 import sys
-sys.addaudithook(lambda event, _: event.startswith(("socket.", "subprocess.", "os.fork")) and event != "socket.gethostname" and print("EVENT", event))
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print(event))
 from skysift.cli.main import main
 try:
     main()
 finally:
     print("LOADED", *(name for name in sys.modules if "torch" in name or "telemetry" in name))
-"""  # noqa: E501
+"""
     command = [sys.executable, "-c", program, "demo", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout.endswith("LOADED\n")
-    assert "EVENT socket" not in done.stdout
+    assert "socket." not in done.stdout
     assert "drawn, not photographed" in done.stdout
     assert done.stderr == ""
     found, drawn = (

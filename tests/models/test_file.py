@@ -26,7 +26,7 @@ def test_a_card_of_format_1_opens_whole(tmp_path):
     entry |= {"unturned": False, "typical_m": 10.0, "longest_m": 200.0}
     stored = {"format": 1, "classes": [entry], "gsd_range_m": [0.1, 0.7], "coarsest_m": 4.0}
     stored |= {"networks": {"detector": "adfcn"}, "int8_is_sound": True, "training": {"images": 9}}
-    stored |= {"terms": "None", "scores": {"val": {"map": 0.5}}}
+    stored |= {"zoom": 1.0, "terms": "None", "scores": {"val": {"map": 0.5}}}
     card = skysift.load(archive(tmp_path / "m", card_json=json.dumps(stored))).card
     assert json.loads(card.to_json()) == stored
 

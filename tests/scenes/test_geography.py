@@ -118,7 +118,7 @@ def test_a_south_up_raster_is_turned_before_the_networks_see_it(tmp_path):
     pixels = paint(200, 100, [(CAR, 30, 20, 16, 8, 0)])
     south_up = Affine(0.5, 0, 500_000, 0, 0.5, 5_000_000)
     path = write_raster(tmp_path / "a.tif", pixels[::-1], crs=UTM["crs"], transform=south_up)
-    with describe(path, Reading()).scene(None) as scene:
+    with describe(path, Reading()).scene() as scene:
         assert np.array_equal(scene.read(scene.extent()), pixels)
 
 

@@ -10,6 +10,7 @@ import rasterio.shutil
 from rasterio.enums import ColorInterp as Tag
 from rasterio.vrt import WarpedVRT
 
+import skysift
 from skysift.errors import RasterError
 from skysift.geometry.windows import Window
 from skysift.scenes import file_raster
@@ -33,7 +34,7 @@ def tagged(*tags):
 
 
 def rendered(source, **reading):
-    with describe(source, Reading(**reading)).scene(None) as scene:
+    with describe(source, Reading(**reading)).scene() as scene:
         return scene.read(scene.extent()), scene.stretch
 
 
@@ -198,15 +199,25 @@ def test_case_12_one_band_at_the_nodata_value_is_valid(tmp_path, pixels, kind):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_case_14_exif_orientation_is_never_applied(model, tmp_path, orientation):
-    ship = [(SHIP, 100, 60, 80, 16, 0)]
-    jpeg = cv2.imencode(".jpg", paint(400, 200, ship)[..., ::-1])[1].tobytes()
+def test_case_14_a_photograph_is_taken_as_viewers_show_it(model, tmp_path, orientation):
+    stored = paint(700, 600, [(SHIP, 100, 60, 80, 16, 0)])
+    jpeg = cv2.imencode(".jpg", stored[..., ::-1])[1].tobytes()
     exif = b"Exif\0\0II*\0" + struct.pack("<IHHHIHHI", 8, 1, 0x112, 3, 1, orientation, 0, 0)
-    path = tmp_path / "a.jpg"
+    path = tmp_path / "images" / "a.jpg"
+    path.parent.mkdir()
     path.write_bytes(jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:])
+    shown = cv2.imread(str(path))[..., ::-1]  # OpenCV applies the orientation.
+    x, y, width, height = cv2.boundingRect(cv2.inRange(shown, (180, 0, 0), (255, 90, 90)))
+    x, y = x + width / 2, y + height / 2
+
     found = model.detect(path)
-    assert_found(found, ship, tolerance=2.5)
-    assert found.picture()[60, 100, 0] > 200
+    assert_found(found, [(SHIP, x, y, 80, 16, 0)], tolerance=2.5)
+    assert found.picture().shape == shown.shape
+    assert found.picture()[int(y), int(x), 0] > 200
+    (tmp_path / "data.yaml").write_text("val: images\nnames: [ship]")
+    shares = np.divide([x, y, width, height], shown.shape[1::-1] * 2)
+    path.with_suffix(".txt").write_text("0 " + " ".join(map(str, shares)))
+    assert skysift.evaluate(tmp_path, model=model).map == 1
 
 
 def test_open_datasets_and_arrays(model, tmp_path, pixels):
@@ -222,7 +233,7 @@ def test_open_datasets_and_arrays(model, tmp_path, pixels):
 
 
 def test_a_window_beyond_the_scene_is_black(pixels):
-    with describe(pixels, Reading()).scene(None) as scene:
+    with describe(pixels, Reading()).scene() as scene:
         corner = scene.read(Window(-2, -2, 2, 2))[..., 0]
     assert corner.tolist() == [[0] * 4] * 2 + [[0, 0, GROUND, GROUND]] * 2
 

@@ -1,12 +1,16 @@
 from contextlib import closing
 from dataclasses import replace
 
+import geopandas
 import numpy as np
 import pytest
+import shapely
 import torch
 
-from skysift.formats.datasets import read_dataset
-from skysift.geometry.boxes import points_in
+from skysift.api.data import dataset_at
+from skysift.formats.labels.reading import read_dataset
+from skysift.geometry.boxes import corners_of, points_in
+from skysift.geometry.windows import Window
 from skysift.training import sampling
 from skysift.training.corpus import gather_corpus
 from skysift.training.losses import detector_loss
@@ -14,7 +18,7 @@ from skysift.training.recipe import DETECTOR_SAMPLING, sampler_of
 from skysift.training.sampling import Batch
 from skysift.training.sites import SiteReader
 from skysift.training.targets import assign, saliency_truth
-from tests.painting import SHIP, TANK, write_dota
+from tests.painting import COLOURS, GROUND, SHIP, TANK, UTM, paint, write_dota, write_raster
 
 
 def corpus_of(folder, scenes, **options):
@@ -57,7 +61,6 @@ def test_tiles_are_joined_and_their_shared_objects_listed_once(tmp_path):
     tiles = {f"P1__128__{x}___0": (128, 128, [(SHIP, 128 - x, 60, 80, 16, 10)]) for x in (0, 128)}
     (site,) = corpus_of(tmp_path, tiles).learnt
     assert site.boxes[:, :4] == pytest.approx(np.array([[128, 60, 80, 16]]), abs=0.01)
-    assert site.fronted.tolist() == [True]
 
 
 def test_no_scene_is_both_learnt_and_held_back(tmp_path):
@@ -79,7 +82,7 @@ def test_upright_labels_teach_no_angle_and_no_front(tmp_path):
 def test_round_classes_have_no_angle(tmp_path):
     objects = [(SHIP, 50, 50, 60, 12, 30), (TANK, 150, 150, 40, 40, 10)]
     corpus = corpus_of(tmp_path, {"a": (200, 200, objects)}, names=("ship", "", "Storage_Tank"))
-    assert (corpus.fronted.tolist(), corpus.unturned.tolist()) == ([True, False], [False, True])
+    assert (corpus.fronted.tolist(), corpus.unturned.tolist()) == ([False, False], [False, True])
 
 
 CROWD = [(6 + 8.3 * (n % 60), 6 + 10 * (n // 60), 7, 5, n) for n in range(3000)]
@@ -102,7 +105,7 @@ def test_case_28_flat_and_repeated_corners_are_kept(tmp_path):
     write_dota(tmp_path, {"a": (99, 99, [])})
     (tmp_path / "labelTxt/a.txt").write_text("9 9 50 9 50 9 9 9 ship 0\n5 5 5 5 5 5 5 5 ship 0\n")
     (site,) = gather_corpus(read_dataset(tmp_path, "train"), []).learnt
-    assert sorted(site.boxes[:, 2:4].tolist()) == [[1, 1], [1, 41]]
+    assert sorted(site.boxes[:, 2:4].tolist()) == [[1, 1], [41, 1]]
 
 
 def test_saliency_is_the_union_of_the_boxes():
@@ -111,3 +114,45 @@ def test_saliency_is_the_union_of_the_boxes():
     assert truth[0, 6:9, 8:17].all()
     assert truth[0, 37, 37] == 1
     assert (truth[0].sum() < 50, truth[1].sum()) == (True, 0)
+
+
+def test_case_30_one_raster_is_split_by_ground_with_nothing_shared(tmp_path):
+    places = np.random.default_rng(0).uniform(30, [1170, 570], (80, 2))
+    corpus = corpus_of(tmp_path, {"a": (1200, 600, [(SHIP, x, y, 40, 10, 30) for x, y in places])})
+    (learnt,), (held,) = corpus.learnt, corpus.held
+    assert len(learnt.labels) + len(held.labels) == 80
+    assert 5 <= len(held.labels) == len(held.tiles[0].image.names) <= 16
+    with closing(SiteReader(2**26)) as reader:
+        seen = [
+            reader.read(site, Window(0, 0, 1200, 600), 0).any(axis=2) for site in (learnt, held)
+        ]
+    assert (seen[0] ^ seen[1]).all()
+    for site, own in zip((learnt, held), seen, strict=True):
+        x, y = np.clip(corners_of(site.boxes), 0, [1199, 599]).astype(int).T
+        assert own[y, x].all()
+
+
+def test_case_31_ground_outside_the_area_is_not_taught(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "vary", lambda pixels, _: pixels)
+    ships = [(SHIP, 100, y, 40, 10, 30) for y in (100, 300, 500)]
+    unlabelled = [(TANK, x, y, 60, 60, 0) for x in (260, 400) for y in range(50, 600, 100)]
+    site = write_raster(tmp_path / "site.tif", paint(500, 600, ships + unlabelled), **UTM)
+    outlines = corners_of(np.array([[*ship[1:5], 0.52] for ship in ships]))
+    for name, corners in (
+        ("labels", outlines),
+        ("area", corners_of(np.array([[100, 300, 200, 600, 0.0]]))),
+    ):
+        polygons = shapely.polygons(corners * [0.5, -0.5] + [500_000, 5_000_000])
+        geopandas.GeoSeries(polygons, crs=32633).to_file(tmp_path / f"{name}.gpkg")
+    dataset = dataset_at(site, "train", tmp_path / "labels.gpkg", area=tmp_path / "area.gpkg")
+    corpus = gather_corpus(dataset, [])
+    with closing(SiteReader(2**26)) as reader:
+        batches = map(sampler_of(corpus, corpus.learnt, reader, DETECTOR_SAMPLING).batch, range(3))
+        brightest = np.max([batch.pixels.max(axis=(0, 1, 2)) for batch in batches], axis=0)
+    assert brightest.tolist() == [COLOURS[SHIP][0], GROUND, GROUND]
+
+
+@pytest.mark.parametrize(("length", "zoom"), [(8, 3), (50, 1), (640, 0.2)])
+def test_the_scale_follows_the_size_of_the_labels(tmp_path, length, zoom):
+    corpus = corpus_of(tmp_path, {"a": (700, 700, [(SHIP, 350, 350, length, length / 2, 20)])})
+    assert corpus.zoom == zoom

@@ -11,23 +11,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 import skysift
-from skysift.api.frames import moved, shared_crs
 from skysift.api.measuring import Searched, measure
 from skysift.api.model import Model, ModelPath, load
 from skysift.api.result import Result
-from skysift.api.suitability import check_suits, notes_on
+from skysift.api.suitability import check_suits, notes_on, preference_of
 from skysift.arrays import Floats
 from skysift.errors import LabelError, MissingInputWarning, OptionError, RasterError
 from skysift.formats.areas import Areas, read_areas
-from skysift.formats.labels import images_in
-from skysift.formats.objects import Objects
+from skysift.formats.images import images_in
+from skysift.formats.results.objects import Objects
 from skysift.models.networks import Networks
 from skysift.models.runtime import MOST_STREAMS
 from skysift.pipeline.joining import search_scene
 from skysift.pipeline.screening import Ground
 from skysift.pipeline.search import BLOCK, Search
+from skysift.scenes.frames import moved, shared_crs
 from skysift.scenes.gdal import public_name
 from skysift.scenes.prepare import Described, Reading, Source, describe
 from skysift.threads import usable_cores
@@ -144,9 +145,11 @@ class Job:
     ) -> tuple[Searched, Objects]:
         card = self.model.card
         in_part = self.areas is not None or (self.screen and card.can_screen(self.classes))
-        with described.scene(card.gsd_range_m, use_overviews=in_part) as scene:
+        with described.scene(preference_of(card), use_overviews=in_part) as scene:
             gsd_m = described.size_m and described.size_m[0] / scene.view.zoom_x
-            area = self.areas and self.areas.on_scene(scene, described.georeference)
+            area = self.areas and shapely.transform(
+                self.areas.on_raster(described), scene.from_raster
+            )
             search = Search(
                 scene, card, networks, self.classes, self.thresholds, self.screen, gsd_m, area
             )
@@ -167,7 +170,9 @@ class Job:
             raise RasterError(next(iter(missing.values())))
         scenes = [searched for searched, _ in done]
         if self.areas and not any(searched.cells[Ground.NO_DATA :].any() for searched in scenes):
-            raise LabelError(f"no polygon of {self.areas.path} lies on {scenes[0].described.name}")
+            raise LabelError(
+                f"no polygon of {self.areas.overlay.path} lies on {scenes[0].described.name}"
+            )
         crs = shared_crs([searched.described for searched in scenes])
         objects = Objects.joined([
             replace(some, corners_map=moved(some.corners_map, one.described.georeference.crs, crs))
@@ -187,7 +192,7 @@ class Job:
             "gsd": self.reading.gsd_m,
             "bands": self.reading.bands and [int(band) for band in self.reading.bands],
             "height": self.reading.height_m,
-            "area": self.areas and self.areas.path.name,
+            "area": self.areas and self.areas.overlay.path.name,
             "missing": missing,
         }
         return Result(objects, crs, card, names, scenes, self.areas, missing, provenance)

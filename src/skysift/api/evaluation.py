@@ -1,28 +1,27 @@
 """`skysift.evaluate`: a model or stored detections against labels, on whole scenes."""
 
-import os
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+import shapely
 
+from skysift.api.data import PathLike, dataset_at
 from skysift.api.detection import Job, Progress
-from skysift.api.frames import moved
 from skysift.api.model import Model, ModelPath, load
-from skysift.arrays import Array, Floats, Ints
+from skysift.arrays import Floats, Ints
 from skysift.errors import LabelError, OptionError, RasterError
-from skysift.formats.datasets import read_dataset
-from skysift.formats.labels import IMAGE_SUFFIXES, Dataset
-from skysift.formats.objects import Stored
-from skysift.formats.results import read_result
+from skysift.formats.images import ImageIndex, header_of
+from skysift.formats.labels.dataset import Dataset
+from skysift.formats.results.choosing import read_result
+from skysift.formats.results.objects import Stored
 from skysift.metrics.matching import Protocol, Truths, match
 from skysift.metrics.precision import LEAST_SCORE, Curve, curve_of, mean_average_precision
 from skysift.names import numbers_of
-from skysift.scenes.prepare import Reading, describe
+from skysift.scenes.frames import moved
+from skysift.scenes.prepare import Reading
 
 
 @dataclass(frozen=True)
@@ -55,16 +54,19 @@ class Scores:
 
 
 def evaluate(
-    data: str | os.PathLike[str],
+    data: PathLike,
     *,
+    labels: PathLike | None = None,
+    label_field: str | None = None,
+    area: PathLike | None = None,
     model: Model | ModelPath | None = None,
-    detections: str | os.PathLike[str] | None = None,
+    detections: PathLike | None = None,
     protocol: Protocol | None = None,
     screen: bool = True,
     gsd: float | None = None,
     progress: Progress | None = None,
 ) -> Scores:
-    """Score a model (by default the bundled one), or a result file, on a labelled folder.
+    """Score a model (by default the bundled one), or a result file, on labelled images.
 
     With no `protocol`, upright labels are scored by `voc` and others by `dota`.
     """
@@ -72,7 +74,7 @@ def evaluate(
         raise OptionError("pass --model or --detections, not both")
     if protocol not in (None, *get_args(Protocol)):
         raise OptionError(f"--protocol is one of {', '.join(get_args(Protocol))}, not {protocol}")
-    dataset = read_dataset(Path(data), "val")
+    dataset = dataset_at(data, "val", labels, label_field, area)
     protocol = protocol or ("voc" if dataset.upright else "dota")
     if detections is not None:
         return score_stored(dataset, read_result(Path(detections)), protocol)
@@ -105,21 +107,24 @@ def score_model(
 def score_stored(dataset: Dataset, stored: Stored, protocol: Protocol) -> Scores:
     classes = dataset.classes
     labels = numbers_of(stored.label, classes)
-    owners = _owners(stored.source, [image.path for image in dataset.images])
-    order = np.argsort(owners, kind="stable")
-    groups = np.split(order, np.searchsorted(owners[order], np.arange(1, len(dataset.images))))
-    truths = [Truths.of(image, classes) for image in dataset.images]
-    matches = [
-        match(
-            _in_pixels(stored, rows, image.path), labels[rows], stored.score[rows], true, protocol
-        )
-        for image, rows, true in zip(dataset.images, groups, truths, strict=True)
-    ]
+    groups: dict[Path, list[int]] = {image.path: [] for image in dataset.images}
+    index = ImageIndex(list(groups))
+    owners = {source: index.find(source, "a detection") for source in set(stored.source)}
+    for row, source in enumerate(stored.source):
+        groups[owners[source]].append(row)
+    truths, matches = [Truths.of(image, classes) for image in dataset.images], []
+    for image, true in zip(dataset.images, truths, strict=True):
+        rows = np.array(groups[image.path], int)
+        corners = _in_pixels(stored, rows, image.path)
+        if image.area_px is not None:
+            inside = shapely.intersects_xy(image.area_px, corners.mean(axis=1))
+            rows, corners = rows[inside], corners[inside]
+        matches.append(match(corners, labels[rows], stored.score[rows], true, protocol))
     curves = {name: curve_of(matches, truths, [number]) for number, name in enumerate(classes)}
     curves = {name: curve for name, curve in curves.items() if curve.truths}
     if not curves:
         raise LabelError("every label is marked as difficult, so there is nothing to score")
-    notes = []
+    notes = list(dataset.notes)
     if strangers := sorted(set(stored.label[labels < 0])):
         notes.append(f"not scored, as no label has the class: {', '.join(strangers)}")
     if unseen := [name for name, curve in curves.items() if not len(curve.scores)]:
@@ -127,32 +132,10 @@ def score_stored(dataset: Dataset, stored: Stored, protocol: Protocol) -> Scores
     return Scores(protocol, len(dataset.images), curves, notes)
 
 
-def _owners(sources: Array, paths: Sequence[Path]) -> Ints:
-    """The image that each source names: by its stem, and by its folders if several share that."""
-    by_stem = defaultdict(list)
-    for number, path in enumerate(paths):
-        by_stem[path.stem.casefold()].append(number)
-    owners = {}
-    for source in set(sources):
-        named = PurePath(source.replace("\\", "/"))
-        stem = named.stem if named.suffix.lower() in IMAGE_SUFFIXES else named.name
-        fitting = by_stem[stem.casefold()]
-        if len(fitting) > 1:
-            fitting = [n for n in fitting if paths[n].parent.name == named.parent.name]
-        if len(fitting) != 1:
-            count = "several" if by_stem[stem.casefold()] else "none"
-            raise LabelError(
-                f"the detections name {source}, which fits {count} of the labelled images"
-            )
-        owners[source] = fitting[0]
-    return np.array([owners[source] for source in sources], int)
-
-
 def _in_pixels(stored: Stored, rows: Ints, image: Path) -> Floats:
     if stored.in_pixels or not len(rows):
         return stored.corners[rows]
-    with closing((described := describe(image, Reading())).raster):
-        georeference = described.georeference
+    georeference = header_of(image).georeference
     if stored.crs is not None and georeference.crs is None:
         raise LabelError(f"the detections are on a map, and {image} has no georeference")
     return georeference.to_pixels(moved(stored.corners[rows], stored.crs, georeference.crs))

@@ -1,16 +1,11 @@
-"""Rasters, datasets and models in plain words, as rows of a table."""
-
-from pathlib import Path
+"""Rasters and models in plain words, as rows of a table."""
 
 import numpy as np
 import pyproj
 
-from skysift.api.suitability import check_suits, notes_on
+from skysift.api.suitability import check_suits, notes_on, preference_of
 from skysift.errors import RasterError
-from skysift.formats.datasets import read_dataset
-from skysift.geometry.boxes import boxes_of
 from skysift.models.card import Card
-from skysift.names import numbers_of
 from skysift.scenes.prepare import Described, Reading, describe
 from skysift.scenes.scene import Scene
 from skysift.scenes.stretch import Stretch
@@ -23,14 +18,14 @@ def raster_facts(path: str, reading: Reading, card: Card) -> Rows:
     described = describe(path, reading)
     try:
         check_suits(described, card)
-        known_m, verdict = card.gsd_range_m, "suits it"
+        preference, verdict = preference_of(card), "suits it"
     except RasterError as error:
-        known_m, verdict = None, f"does not suit it: {error}"
+        preference, verdict = None, f"does not suit it: {error}"
     if described.gsd_m is None and card.gsd_range_m is not None:
         verdict = "suits it if its pixels are {:g} to {:g} m; if not, pass --gsd".format(
             *card.gsd_range_m
         )
-    with described.scene(known_m) as scene:
+    with described.scene(preference) as scene:
         numbers = described.raster.bands.numbers
         roles = "as red, green and blue" if len(numbers) == 3 else "alone"
         stretch = f"{scene.stretch.low:.4g} to {scene.stretch.high:.4g} becomes 0 to 255"
@@ -45,7 +40,7 @@ def raster_facts(path: str, reading: Reading, card: Card) -> Rows:
             ("acquired", described.acquired or "unknown"),
             ("the model", verdict),
         ]
-    notes = notes_on(described, card, range(len(card.classes)) if known_m else [])
+    notes = notes_on(described, card, range(len(card.classes)) if preference else [])
     return rows + [("note", note) for note in notes]
 
 
@@ -69,26 +64,6 @@ def _viewing(scene: Scene) -> str:
     )
     changes += ["flipped left to right"] * view.flip_x + ["flipped top to bottom"] * view.flip_y
     return ", ".join(changes) or "it is"
-
-
-def dataset_facts(folder: Path) -> tuple[Rows, Rows]:
-    """Facts about the whole, and a table of the classes."""
-    dataset = read_dataset(folder, "train")
-    images, classes = dataset.images, dataset.classes
-    labels = numbers_of([name for image in images for name in image.names], classes)
-    lengths = boxes_of(np.concatenate([image.corners_px for image in images]))[:, 2:4].max(axis=1)
-    ignored = np.concatenate([image.ignored for image in images])
-    facts: Rows = [
-        ("images", f"{len(images):,}"),
-        ("with no labels", f"{sum(not image.names for image in images):,}"),
-        ("boxes", "upright" if dataset.upright else "oriented"),
-    ]
-    table: Rows = [("class", "objects", "not scored", "shortest px", "median px", "longest px")]
-    for number, name in enumerate(classes):
-        own = labels == number
-        figures = (own.sum(), ignored[own].sum(), *np.quantile(lengths[own], [0, 0.5, 1]))
-        table.append((name, *(f"{figure:,.0f}" for figure in figures)))
-    return facts, table
 
 
 def card_facts(card: Card) -> tuple[Rows, Rows]:

@@ -8,8 +8,8 @@ import rasterio.features
 import shapely
 
 from skysift.arrays import Array, Floats
-from skysift.formats.objects import Objects
-from skysift.geometry.boxes import corners_of, lengthwise
+from skysift.formats.results.objects import Objects
+from skysift.geometry.boxes import corners_of, edge_middles, lengthwise
 from skysift.geometry.candidates import Candidates
 from skysift.models.card import Card
 from skysift.pipeline.screening import CELL, Ground
@@ -66,7 +66,7 @@ def measure(found: Candidates, described: Described, scene: Scene, card: Card) -
     )
     if scene.view.flip_x != scene.view.flip_y:
         corners = corners[:, [1, 0, 3, 2]]
-    front, right, back, left = ((corners + np.roll(corners, -1, axis=1)) / 2).transpose(1, 0, 2)
+    front, right, back, left = edge_middles(corners).transpose(1, 0, 2)
     georeference = described.georeference
     length_m, bearing = georeference.spans(back, front)
     width_m = georeference.spans(left, right)[0]

@@ -13,16 +13,22 @@ from typing import Any
 import numpy as np
 import shapely
 
-from skysift.api.frames import check_format_suits, check_one_frame, moved
 from skysift.api.measuring import Searched
 from skysift.arrays import Pixels
 from skysift.files import check_page_path, staged
 from skysift.formats.areas import Areas
-from skysift.formats.objects import Delivery, Layer, Objects
-from skysift.formats.results import check_result_path, format_of, write_result
+from skysift.formats.layers import Layer
+from skysift.formats.results.choosing import (
+    check_format_suits,
+    check_result_path,
+    format_of,
+    write_result,
+)
+from skysift.formats.results.objects import Delivery, Objects
 from skysift.models.card import Card
 from skysift.pipeline.screening import Ground
 from skysift.reports.picture import Drawing, encoded, overview
+from skysift.scenes.frames import check_one_frame, moved
 from skysift.scenes.georeference import WGS84
 from skysift.scenes.prepare import Described
 
@@ -75,7 +81,7 @@ class Result:
         if self.areas is None:
             return {}
         counters: list[Counter[str]] = [Counter() for _ in self.areas.names]
-        held, owners = self.areas.holding(self.objects.corners_map.mean(axis=1), self.crs)
+        held, owners = self.areas.overlay.holding(self.objects.corners_map.mean(axis=1), self.crs)
         for label, owner in zip(self.objects.label[held], owners, strict=True):
             counters[owner][label] += 1
         return {n: dict(c.most_common()) for n, c in zip(self.areas.names, counters, strict=True)}
@@ -187,10 +193,10 @@ class Result:
         fields = dict(zip(("source", "status", "acquired"), columns, strict=True))
         layers = {"coverage": Layer(geometries, fields, self.crs)}
         if self.areas is not None:
-            counts = self.counts_by_area().values()
+            overlay, counts = self.areas.overlay, self.counts_by_area().values()
             fields = {"area": np.array(self.areas.names, object)}
             fields["objects"] = np.array([sum(held.values()) for held in counts])
             for name in self.classes:
                 fields[f"count_{name}"] = np.array([held.get(name, 0) for held in counts])
-            layers["areas"] = Layer(self.areas.polygons, fields, self.areas.crs or self.crs)
+            layers["areas"] = Layer(overlay.polygons, fields, overlay.crs or self.crs)
         return layers

@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from skysift.errors import RasterError
 from skysift.models.card import Card
 from skysift.scenes.prepare import Described
+from skysift.scenes.view import Preference
 
 _SMALLEST_SEEN_PX = 5
+
+
+def preference_of(card: Card) -> Preference:
+    return Preference(card.gsd_range_m, card.zoom)
 
 
 def check_suits(described: Described, card: Card) -> None:

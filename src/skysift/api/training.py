@@ -1,18 +1,20 @@
 """`skysift.train`."""
 
 import math
-import os
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from skysift.api.data import PathLike, dataset_at
 from skysift.api.evaluation import score_model
 from skysift.api.model import Model, ModelPath, load
-from skysift.errors import LabelError, OptionError, TrainingError
+from skysift.errors import LabelError, LabelWarning, OptionError, TrainingError
 from skysift.files import check_writable
-from skysift.formats.datasets import read_dataset
-from skysift.formats.labels import LabelledImage, images_in
+from skysift.formats.images import images_in
+from skysift.formats.labels.dataset import LabelledImage
 from skysift.models.file import rewrite_card
 
 Progress = Callable[[str, float, float], None]
@@ -22,20 +24,25 @@ _NEEDED = ("torch", "safetensors", "onnx", "onnxruntime", "huggingface_hub", "ps
 
 
 def train(
-    data: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    data: PathLike,
+    output: PathLike,
     *,
-    val: str | os.PathLike[str] | None = None,
-    background: str | os.PathLike[str] | None = None,
+    labels: PathLike | None = None,
+    label_field: str | None = None,
+    area: PathLike | None = None,
+    val: PathLike | None = None,
+    background: PathLike | None = None,
     start: Model | ModelPath | None = None,
     minutes: float = 30,
     terms: str = "",
     overwrite: bool = False,
     progress: Progress | None = None,
+    remark: Callable[[str], None] | None = None,
 ) -> Model:
     """Train a model, write it to `output` and return it. An interrupted call goes on when repeated.
 
-    The options are those of `skysift train`; `start` is its `--from`.
+    The options are those of `skysift train`; `start` is its `--from`. What was left out of the
+    data is told to `remark`, or else given as a `LabelWarning`.
     """
     if not all(map(find_spec, _NEEDED)):
         raise TrainingError('training needs PyTorch; in a skysift checkout, pip install ".[train]"')
@@ -43,11 +50,13 @@ def train(
         raise OptionError(f"--minutes must be above 0, not {minutes}")
     output, data = Path(output), Path(data)
     check_writable(output, overwrite=overwrite)
-    dataset = read_dataset(data, "train")
-    validation = None if val is None else read_dataset(Path(val), "val")
+    dataset = dataset_at(data, "train", labels, label_field, area)
+    validation = None if val is None else dataset_at(val, "val", label_field=label_field)
     empty = [] if background is None else images_in(Path(background))
     if background is not None and not empty:
         raise LabelError(f"{background} holds no images")
+    for note in (*dataset.notes, *(validation.notes if validation else ())):
+        (remark or partial(warnings.warn, category=LabelWarning, stacklevel=2))(note)
     origin = None if start is None else load(start).file
 
     from skysift.training.run import Plan, run

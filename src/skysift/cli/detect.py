@@ -60,9 +60,8 @@ def detect(
     # Compiling the networks and importing the rest take about as long, so they overlap.
     with chosen.preparing(usable_cores(workers), screener=screened):
         from skysift.api.detection import Job
-        from skysift.api.frames import check_format_suits
         from skysift.files import check_page_path
-        from skysift.formats.results import check_result_path
+        from skysift.formats.results.choosing import check_format_suits, check_result_path
         from skysift.scenes.prepare import Reading
 
         check_result_path(output, overwrite=overwrite)

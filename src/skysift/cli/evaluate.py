@@ -4,15 +4,27 @@ import json
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 import skysift
-from skysift.cli.options import AsJson, Gsd, ModelOption, NoScreen
+from skysift.cli.options import (
+    AsJson,
+    Data,
+    Gsd,
+    LabelField,
+    LabelledArea,
+    Labels,
+    ModelOption,
+    NoScreen,
+)
 from skysift.cli.terminal import print_table, progress_bar, remark
 
 
 def evaluate(
-    data: Annotated[Path, Argument(metavar="DATA", help="A folder of labelled images.")],
+    data: Data,
+    labels: Labels = None,
+    label_field: LabelField = None,
+    area: LabelledArea = None,
     model: ModelOption = None,
     detections: Annotated[
         Path | None, Option(metavar="FILE", help="Score this result instead of running a model.")
@@ -28,6 +40,9 @@ def evaluate(
     with progress_bar("Scoring") as advance:
         scores = skysift.evaluate(
             data,
+            labels=labels,
+            label_field=label_field,
+            area=area,
             model=model,
             detections=detections,
             protocol=protocol,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import skysift
-from skysift.cli import demo, detect, evaluate, info, train
+from skysift.cli import convert, demo, detect, evaluate, info, train
 from skysift.cli.terminal import complain
 
 app = typer.Typer(
@@ -15,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, detect.detect, train.train, evaluate.evaluate, info.info):
+for command in (
+    demo.demo,
+    detect.detect,
+    train.train,
+    evaluate.evaluate,
+    convert.convert,
+    info.info,
+):
     app.command()(command)
 
 

@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from skysift.errors import OptionError
 
@@ -16,6 +17,19 @@ Gsd = Annotated[
 Bands = Annotated[
     str | None, Option(metavar="3,2,1", help="The red, green and blue bands, or one grey band.")
 ]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A folder of labelled images, or rasters with --labels.")
+]
+Labels = Annotated[Path | None, Option(metavar="FILE", help="Labels kept apart from the images.")]
+LabelField = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The class field. Default: label, or the only text one."),
+]
+LabelledArea = Annotated[
+    Path | None,
+    Option("--area", metavar="FILE", help="Polygons around the ground that was labelled."),
+]
+Split = Annotated[str, Option(metavar="train|val", help="The part of a dataset that has several.")]
 NoScreen = Annotated[bool, Option("--no-screen", help="Run the detector on all the ground.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -7,21 +7,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import skysift
 from skysift.cli.info import print_card
-from skysift.cli.options import Overwrite
-from skysift.cli.terminal import bars
+from skysift.cli.options import Data, LabelField, LabelledArea, Labels, Overwrite
+from skysift.cli.terminal import bars, remark
 
 _LOG_EVERY_S = 30
 
 
 def train(
-    data: Annotated[Path, Argument(metavar="DATA", help="A folder of labelled images.")],
+    data: Data,
     output: Annotated[
         Path, Option("-o", "--output", metavar="FILE.skysift", help="The model file.")
     ],
+    labels: Labels = None,
+    label_field: LabelField = None,
+    area: LabelledArea = None,
     val: Annotated[
         Path | None, Option(metavar="DATA", help="Score the finished model on these, for its card.")
     ] = None,
@@ -43,6 +46,9 @@ def train(
         model = skysift.train(
             data,
             output,
+            labels=labels,
+            label_field=label_field,
+            area=area,
             val=val,
             background=background,
             start=start,
@@ -50,6 +56,7 @@ def train(
             terms=terms,
             overwrite=overwrite,
             progress=show,
+            remark=remark,
         )
     print_card(model.card)
     print(f"The model is in {output}")

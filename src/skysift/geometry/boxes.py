@@ -9,7 +9,7 @@ Corners come as `(N, 4, 2)`. The edge from the first to the second is the front,
 
 import numpy as np
 
-from skysift.arrays import Floats
+from skysift.arrays import Flags, Floats
 
 _CORNER_SIGNS = np.array([[1, -1], [1, 1], [-1, 1], [-1, -1]]) / 2
 
@@ -52,6 +52,17 @@ def upright(boxes: Floats) -> Floats:
     """Boxes of the same centre and sides, turned the short way to an angle of 0."""
     sideways = abs(np.sin(boxes[:, 4:])) > np.sqrt(0.5)
     return np.where(sideways, boxes[:, [0, 1, 3, 2, 4]], boxes) * [1, 1, 1, 1, 0]
+
+
+def are_upright(corners: Floats) -> Flags:
+    """(N,) whether the sides run along x and y, to the few degrees by which map grids differ."""
+    sides = np.sort(abs(corners - np.roll(corners, 1, axis=1)), axis=2)
+    return np.asarray((sides[..., 0] <= 0.06 * sides[..., 1] + 0.01).all(axis=1))
+
+
+def edge_middles(corners: Floats) -> Floats:
+    """(N, 4, 2) the middle of each edge, from the front on."""
+    return (corners + np.roll(corners, -1, axis=1)) / 2
 
 
 def envelopes_of(corners: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from skysift.arrays import Flags, Floats, Ints
-from skysift.formats.labels import LabelledImage
+from skysift.formats.labels.dataset import LabelledImage
 from skysift.geometry.boxes import corners_of_envelopes, envelopes_of
 from skysift.geometry.overlap import iou, touching_pairs
 from skysift.names import numbers_of

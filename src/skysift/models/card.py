@@ -39,6 +39,8 @@ class Card:
     gsd_range_m: tuple[float, float] | None = None
     """The pixel sizes that it learnt from; other rasters are resampled into this range."""
     coarsest_m: float | None = None
+    zoom: float = 1.0
+    """How much its training images were enlarged, to bring their objects to a good size."""
     networks: dict[str, Any] = field(default_factory=dict)
     int8_is_sound: bool = True
     """False where quantising cost accuracy on the held-back scenes."""

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from skysift.arrays import Pixels
 from skysift.colours import colour_of
-from skysift.reports.picture import Drawing, chips, encoded, overview
+from skysift.reports.picture import Drawing, Marks, chip, encoded, overview
 
 _MOST_SCENES = 8
 _MOST_CHIPS = 36
@@ -62,9 +61,11 @@ def _doubts(drawings: Sequence[Drawing]) -> list[dict[str, Any]]:
     doubts = []
     for drawing in drawings:
         objects = drawing.objects[np.isin(drawing.objects.id, least_sure)]
-        for row, chip in enumerate(chips(replace(drawing, objects=objects))):
-            fields = {name: column[row] for name, column in objects.fields().items()}
-            doubts.append(fields | {"picture": _inline(chip)})
+        with drawing.scene as scene:
+            for row, corners in enumerate(objects.corners_px):
+                picture = chip(scene, corners, Marks.of(objects[row], drawing.classes))
+                fields = {name: column[row] for name, column in objects.fields().items()}
+                doubts.append(fields | {"picture": _inline(picture)})
     return sorted(doubts, key=lambda doubt: (doubt["score"], doubt["id"]))
 
 

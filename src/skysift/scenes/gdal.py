@@ -1,5 +1,6 @@
 """Opening files with GDAL, quietly and with failures that make sense."""
 
+import os
 import re
 import threading
 import warnings
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import rasterio
+import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
@@ -59,3 +61,12 @@ def _reason(path: str, cause: BaseException) -> str:
 def open_dataset(path: str) -> Any:
     with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         return rasterio.open(path)
+
+
+def copy_raster(source: str, target: str) -> None:
+    """Copy a raster with its world file and the like. A VRT goes on naming the same sources."""
+    with reading(source):
+        if source.lower().endswith(".vrt"):
+            rasterio.shutil.copy(os.path.abspath(source), target, driver="VRT")
+        else:
+            rasterio.shutil.copyfiles(source, target)

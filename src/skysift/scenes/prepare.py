@@ -12,12 +12,13 @@ import numpy as np
 
 from skysift.errors import OptionError, RasterError
 from skysift.scenes.array_raster import ArrayRaster
+from skysift.scenes.exif import as_shown
 from skysift.scenes.file_raster import FileRaster
 from skysift.scenes.gdal import reading
 from skysift.scenes.georeference import Georeference, georeference_of
 from skysift.scenes.raster import Raster
 from skysift.scenes.scene import Scene
-from skysift.scenes.view import choose_view, pixel_size
+from skysift.scenes.view import Preference, choose_view, pixel_size
 
 Source = Any
 """A path or URL, an open rasterio dataset, or an (H, W, 3) RGB array."""
@@ -60,10 +61,12 @@ class Described:
     def gsd_m(self) -> float | None:
         return None if self.size_m is None else float(np.sqrt(np.prod(self.size_m)))
 
-    def scene(self, known_m: tuple[float, float] | None, *, use_overviews: bool = True) -> Scene:
-        """The scene for a model that knows pixels of these sizes."""
+    def scene(self, preference: Preference | None = None, *, use_overviews: bool = True) -> Scene:
+        """With no preference, its pixels are only made square and turned the right way."""
         width, height = self.raster.width, self.raster.height
-        view = choose_view(self.georeference, width, height, self.size_m, known_m)
+        view = choose_view(
+            self.georeference, width, height, self.size_m, preference or Preference()
+        )
         return Scene(self.raster, view, use_overviews=use_overviews)
 
 
@@ -73,6 +76,8 @@ def describe(source: Source, given: Reading) -> Described:
     georeference, acquired = Georeference(), None
     if isinstance(source, np.ndarray):
         raster = ArrayRaster(source, given.bands)
+    elif getattr(source, "closed", False):
+        raise RasterError(f"{source.name} is closed; search it while it is open, or pass its path")
     elif isinstance(source, str | os.PathLike) or hasattr(source, "read_masks"):
         is_path = isinstance(source, str | os.PathLike)
         raster = FileRaster(os.fspath(source) if is_path else source, given.bands)
@@ -80,6 +85,8 @@ def describe(source: Source, given: Reading) -> Described:
             georeference = georeference_of(raster.dataset, given.height_m)
             tags = raster.dataset.tags(ns="IMAGERY") | raster.dataset.tags()
         acquired = next((text for tag, text in tags.items() if _TIME_TAG.fullmatch(tag)), None)
+        if georeference.kind == "none":  # A GIS places the pixels as they are stored.
+            raster = as_shown(raster, tags.get("EXIF_Orientation"))
     else:
         kind = type(source).__name__
         raise RasterError(f"an input is a path, a rasterio dataset or an array, not a {kind}")

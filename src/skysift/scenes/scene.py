@@ -4,6 +4,7 @@ Level 0 is the raster resampled and turned the right way by its `View`. Each fur
 `LEVEL_STEP` times smaller.
 """
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -50,11 +51,14 @@ class Scene:
         self._key = object()
         self.width = max(round(raster.width * self.view.zoom_x), 1)
         self.height = max(round(raster.height * self.view.zoom_y), 1)
-        try:
-            self.stretch: Stretch = fit_stretch(self._samples())
-        except BaseException:
-            raster.close()
-            raise
+        self._stretch: Stretch | None = None
+        self._fitting = threading.Lock()
+
+    @property
+    def stretch(self) -> Stretch:
+        with self._fitting:
+            self._stretch = self._stretch or fit_stretch(self._samples())
+            return self._stretch
 
     def __enter__(self) -> Self:
         return self

@@ -1,11 +1,22 @@
 """Choosing how a raster is resampled and turned so that a model sees what it knows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from skysift.scenes.georeference import Georeference
 from skysift.scenes.scene import View
 
 _NEAR_ENOUGH = 1.04  # Resampling by less would only blur.
+
+
+@dataclass(frozen=True)
+class Preference:
+    """The pixels that a model knows."""
+
+    range_m: tuple[float, float] | None = None
+    zoom: float = 1.0
+    """For a raster whose pixel size cannot be compared with the range."""
 
 
 def pixel_size(georeference: Georeference, width: int, height: int) -> tuple[float, float] | None:
@@ -20,16 +31,18 @@ def choose_view(
     width: int,
     height: int,
     size_m: tuple[float, float] | None,
-    known_m: tuple[float, float] | None,
+    preference: Preference,
 ) -> View:
-    """Square pixels of a size within `known_m`, unmirrored and with north towards the top."""
-    zoom = np.ones(2)
-    if size_m is not None:
-        target = float(np.sqrt(size_m[0] * size_m[1]))
-        if known_m is not None:
-            target = min(max(target, known_m[0]), known_m[1])
-        if abs(np.log(np.divide(size_m, target))).max() > np.log(_NEAR_ENOUGH):
-            zoom = np.divide(size_m, target)
+    """Square pixels of a size that is preferred, unmirrored and with north towards the top."""
+    sides = np.array(size_m or (1.0, 1.0))
+    target = float(np.sqrt(sides.prod()))
+    if size_m is not None and preference.range_m is not None:
+        target = min(max(target, preference.range_m[0]), preference.range_m[1])
+    else:
+        target /= preference.zoom
+    zoom = sides / target
+    if abs(np.log(zoom)).max() < np.log(_NEAR_ENOUGH):
+        zoom = np.ones(2)
     if georeference.kind == "none":
         return View(*zoom.tolist())
     centre = np.tile([width / 2, height / 2], (2, 1))

@@ -5,21 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+import shapely
 
 from skysift.arrays import Floats
-from skysift.formats.labels import LabelledImage
 from skysift.geometry.boxes import corners_of
-from skysift.geometry.candidates import Candidates
 from skysift.metrics.matching import Matches, Protocol, Truths, match
 from skysift.metrics.precision import LEAST_SCORE, curve_of, mean_average_precision
 from skysift.models.card import Card
 from skysift.models.networks import Networks
-from skysift.pipeline.joining import search_scene
-from skysift.pipeline.screening import CELL, on_cells, saliency_of
+from skysift.pipeline.joining import Findings, search_scene
+from skysift.pipeline.screening import CELL, Ground, on_cells, saliency_of
 from skysift.pipeline.search import BLOCK, Search
-from skysift.scenes.file_raster import FileRaster
-from skysift.scenes.scene import LEVEL_STEP, Scene, View
+from skysift.scenes.scene import LEVEL_STEP, Scene
 from skysift.threads import usable_cores
+from skysift.training.sites import Tile
 
 COARSER = 0.6
 """The screen is also tried on the scenes shrunk to this, as a coarser sensor would show them."""
@@ -44,7 +43,7 @@ class Trial:
 
 
 def try_on(
-    images: Sequence[LabelledImage],
+    tiles: Sequence[Tile],
     card: Card,
     networks: Networks,
     protocol: Protocol,
@@ -53,33 +52,43 @@ def try_on(
     everything = range(len(card.classes))
     thresholds = np.full(len(everything), LEAST_SCORE)
 
-    def trial(image: LabelledImage) -> Trial:
-        with Scene(FileRaster(str(image.path)), View(zoom, zoom)) as scene:
-            search = Search(scene, card, networks, everything, thresholds, screen=False)
-            found = search_scene(search, blocks, lambda _: None).objects
-            saliency, ground = _screen(scene, networks, found)
-        truths = Truths.of(image, card.names)
+    def trial(tile: Tile) -> Trial:
+        image, view, scale = tile.image, tile.scene.view, zoom * card.zoom
+        view = replace(view, zoom_x=view.zoom_x * scale, zoom_y=view.zoom_y * scale)
+        with Scene(tile.scene.raster, view) as scene:
+            area = (
+                None
+                if image.area_px is None
+                else shapely.transform(image.area_px, scene.from_raster)
+            )
+            search = Search(scene, card, networks, everything, thresholds, screen=False, area=area)
+            findings = search_scene(search, blocks, lambda _: None)
+            saliency, ground = _screen(search, findings)
+        found, truths = findings.objects, Truths.of(image, card.names)
         corners = scene.to_raster(corners_of(found.boxes))
         matches = match(corners, found.labels, found.scores, truths, protocol)
         return Trial(matches, truths, saliency, ground)
 
     with ThreadPoolExecutor(usable_cores()) as blocks, ThreadPoolExecutor(usable_cores()) as scenes:
-        return list(scenes.map(trial, images))
+        return list(scenes.map(trial, tiles))
 
 
-def _screen(scene: Scene, networks: Networks, found: Candidates) -> tuple[Floats, Floats]:
-    extent = scene.extent()
+def _screen(search: Search, findings: Findings) -> tuple[Floats, Floats]:
+    extent, found = search.scene.extent(), findings.objects
     centres = np.clip(found.boxes[:, :2], 0, [extent.width - 1, extent.height - 1]).astype(int)
-    at_objects, counts = np.zeros(len(found)), []
+    at_objects, counts = np.zeros(len(found)), np.zeros((len(search.classes), len(_LEVELS)))
     for tile in extent.tiles(BLOCK):
         cells = (tile & extent).reduced(CELL)
-        saliency = on_cells(saliency_of(scene, networks, tile.reduced(LEVEL_STEP)))
-        saliency = saliency[: cells.height, : cells.width]
-        here = ((centres >= tile[:2]) & (centres < tile[2:])).all(axis=1)
-        columns, rows = (centres[here] // CELL - cells[:2]).T
-        at_objects[here] = saliency[rows, columns, found.labels[here]]
-        counts.append((saliency[..., None] + _LEVELS[0] >= _LEVELS).sum(axis=(0, 1)))
-    return at_objects, np.sum(counts, axis=0)
+        searched = findings.ground[cells.within(extent.reduced(CELL))] == Ground.SEARCHED
+        if searched.any():
+            saliency = on_cells(
+                saliency_of(search.scene, search.networks, tile.reduced(LEVEL_STEP))
+            )
+            here = ((centres >= tile[:2]) & (centres < tile[2:])).all(axis=1)
+            columns, rows = (centres[here] // CELL - cells[:2]).T
+            at_objects[here] = saliency[rows, columns, found.labels[here]]
+            counts += (saliency[searched.nonzero()][..., None] + _LEVELS[0] >= _LEVELS).sum(axis=0)
+    return at_objects, counts
 
 
 def score_of(trials: Sequence[Trial], classes: int, protocol: Protocol) -> float:

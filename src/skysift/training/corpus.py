@@ -2,14 +2,19 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from skysift.arrays import Flags
-from skysift.formats.labels import Dataset, LabelledImage
+from skysift.formats.labels.dataset import Dataset, LabelledImage
+from skysift.geometry.boxes import are_upright, corners_of
 from skysift.names import class_key
-from skysift.training.sites import Site, gather_sites, hold_back
+from skysift.training.sites import Site, gather_sites
+from skysift.training.splitting import hold_back
+
+_GOOD_LENGTHS = (24, 128)
+_MOST_ZOOM = 4.0
 
 
 @dataclass(frozen=True)
@@ -23,25 +28,40 @@ class Corpus:
     unturned: Flags
     """Classes with no angle to learn: the round ones, or all if the labels are upright."""
     upright: bool
+    zoom: float
+    """What brings the objects to sizes that the networks see well."""
 
     @property
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(list(self.classes)).encode())
         for site in self.learnt:
-            digest.update(repr([image.path.name for image in site.images]).encode())
+            digest.update(repr([tile.image.path.name for tile in site.tiles]).encode())
             digest.update(site.boxes.round(2).tobytes() + site.labels.tobytes())
         return digest.hexdigest()
 
 
 def gather_corpus(dataset: Dataset, empty: Sequence[LabelledImage]) -> Corpus:
     """`empty` are further images with no objects on them."""
-    classes = dataset.classes
+    classes, upright = dataset.classes, dataset.upright
     sites = gather_sites([*dataset.images, *empty], classes)
     labels = np.concatenate([site.labels for site in sites])
-    upright = dataset.upright
-    if upright:  # The corners of an upright box are in a fixed order, wherever its front is.
-        sites = [replace(site, fronted=np.zeros_like(site.fronted)) for site in sites]
+    boxes = np.concatenate([site.boxes for site in sites])
     fronts = np.concatenate([site.fronted for site in sites])
     fronted = np.bincount(labels[fronts], minlength=len(classes)) > 0
-    unturned = np.array([upright or class_key(name) in dataset.round_classes for name in classes])
-    return Corpus(classes, *hold_back(sites, len(classes)), fronted, unturned, upright)
+    # Upright squares among turned boxes are how circles are labelled.
+    circular = are_upright(corners_of(boxes)) & (abs(np.log(boxes[:, 2] / boxes[:, 3])) < 0.25)
+    is_round = np.bincount(labels, circular) / np.bincount(labels) > 0.9
+    is_round |= np.array([class_key(name) in dataset.round_classes for name in classes])
+    lengths = [np.median(boxes[labels == label, 2:4].max(axis=1)) for label in range(len(classes))]
+    typical = float(np.exp(np.mean(np.log(lengths))))
+    zoom = min(max(typical, _GOOD_LENGTHS[0]), _GOOD_LENGTHS[1]) / typical
+    learnt, held = hold_back(sites, len(classes))
+    return Corpus(
+        classes,
+        learnt,
+        held,
+        fronted,
+        is_round | upright,
+        upright,
+        min(float(f"{zoom:.2g}"), _MOST_ZOOM),
+    )

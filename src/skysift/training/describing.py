@@ -13,7 +13,7 @@ _COARSER_THAN_SEEN = 1.3  # Training shrinks its patches by this and more.
 
 def card_of(corpus: Corpus) -> Card:
     """Classes with their kinds of box and their sizes, and the pixel sizes. No thresholds yet."""
-    images = [image for site in (*corpus.learnt, *corpus.held) for image in site.images]
+    images = [tile.image for site in (*corpus.learnt, *corpus.held) for tile in site.tiles]
     labelled = [image for image in images if image.names]
     sized = [(image, image.gsd_m) for image in labelled if image.gsd_m]
     if 2 * len(sized) < len(labelled):  # A few images cannot speak for all.
@@ -35,12 +35,12 @@ def card_of(corpus: Corpus) -> Card:
             )
         )
     if not sized:
-        return Card(entries)
-    finest, coarsest = np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95])
+        return Card(entries, zoom=corpus.zoom)
+    finest, coarsest = np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95]) / corpus.zoom
     finest, coarsest = _rounded(finest), _rounded(coarsest * _COARSER_THAN_SEEN)
     # Enlarging helps for a while; past about 4 m few made things keep a shape.
-    limit = min(max(4.0, 2 * coarsest), 8 * coarsest)
-    return Card(entries, (finest, coarsest), _rounded(limit))
+    limit = min(max(4.0, 2 * coarsest * max(corpus.zoom, 1)), 8 * coarsest)
+    return Card(entries, (finest, coarsest), _rounded(limit), corpus.zoom)
 
 
 def _rounded(value: float | np.floating) -> float:

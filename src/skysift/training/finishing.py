@@ -1,5 +1,6 @@
 """From two trained networks to one calibrated, quantised model file."""
 
+import math
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
@@ -7,20 +8,22 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
+import numpy as np
+import shapely
 from torch import nn
 
-from skysift.formats.labels import LabelledImage
 from skysift.metrics.matching import Protocol
 from skysift.models.card import Card
 from skysift.models.cells import STRIDES
 from skysift.models.file import ModelFile, Network, graph_name, weights_name, write_model
 from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks
+from skysift.pipeline.search import BLOCK
 from skysift.threads import usable_cores
 from skysift.training.calibration import COARSER, score_of, try_on, with_screen, with_thresholds
 from skysift.training.corpus import Corpus
 from skysift.training.export import graph_of, halved, quantised, weights_of
 from skysift.training.recipe import DETECTOR_SAMPLING, SCREENER_SAMPLING, sampler_of
-from skysift.training.sites import SiteReader
+from skysift.training.sites import SiteReader, Tile
 
 EXPORT_S = 20
 SECONDS_PER_MEGAPIXEL = 0.3
@@ -43,16 +46,23 @@ _IN_FLOAT = {
 }
 
 
-def calibration_images(corpus: Corpus, most_megapixels: float) -> tuple[list[LabelledImage], float]:
-    """Held-back images, taken from each scene in turn up to the limit, and their megapixels."""
-    sites = corpus.held or corpus.learnt
-    turns = zip_longest(*(zip(site.images, site.places, strict=True) for site in sites))
-    images, megapixels = [], 0.0
-    for image, place in (member for turn in turns for member in turn if member):
-        if megapixels < most_megapixels:
-            images.append(image)
-            megapixels += place.area / 1e6
-    return images, megapixels
+def calibration_tiles(corpus: Corpus, most_megapixels: float) -> tuple[list[Tile], float]:
+    """Held-back tiles, taken from each scene in turn up to the limit, and their megapixels."""
+    turns = zip_longest(*(site.tiles for site in corpus.held or corpus.learnt))
+    tiles, left = [], most_megapixels * 1e6 / corpus.zoom**2
+    for tile in (tile for turn in turns for tile in turn if tile):
+        if left > 0:
+            tiles.append(tile if tile.ground.area <= left else _around_objects(tile, left))
+            left -= max(tiles[-1].ground.area, 1)
+    return tiles, sum(tile.ground.area for tile in tiles) * corpus.zoom**2 / 1e6
+
+
+def _around_objects(tile: Tile, pixels: float) -> Tile:
+    """About so many pixels of a large tile, in blocks that hold objects."""
+    centres = tile.to_site(tile.image.corners_px.mean(axis=1))
+    blocks = np.unique(centres // BLOCK, axis=0) * BLOCK
+    blocks = np.random.default_rng(0).permutation(blocks)[: math.ceil(pixels / BLOCK**2)]
+    return tile.within(shapely.union_all(shapely.box(*blocks.T, *(blocks + BLOCK).T)))
 
 
 def finish(
@@ -60,7 +70,7 @@ def finish(
     screener: nn.Module,
     card: Card,
     corpus: Corpus,
-    images: Sequence[LabelledImage],
+    tiles: Sequence[Tile],
 ) -> tuple[Card, dict[str, bytes]]:
     """The card with its thresholds and scores, and the file's other parts."""
     parts = _parts("detector", detector, corpus) | _parts("screener", screener, corpus)
@@ -73,14 +83,14 @@ def finish(
         precision: OpenVINONetworks(draft, precision, min(cores, MOST_STREAMS), cores)
         for precision in ("int8", "f32")
     }
-    trials = {name: try_on(images, card, each, protocol) for name, each in networks.items()}
+    trials = {name: try_on(tiles, card, each, protocol) for name, each in networks.items()}
     scores = {name: score_of(each, len(card.classes), protocol) for name, each in trials.items()}
     used = "int8" if scores["f32"] - scores["int8"] < _MOST_INT8_LOSS else "f32"
     card = with_thresholds(card, trials[used])
     if corpus.held:  # On ground that it learnt from, the screener would look safer than it is.
-        coarser = try_on(images, card, networks[used], protocol, COARSER)
+        coarser = try_on(tiles, card, networks[used], protocol, COARSER)
         card = with_screen(card, trials[used] + coarser)
-    measured = {"protocol": protocol, "images": len(images)}
+    measured = {"protocol": protocol, "images": len(tiles)}
     measured |= {f"map_{name}": round(score, 4) for name, score in scores.items()}
     name = "held_back" if corpus.held else "training_images"
     return replace(card, int8_is_sound=used == "int8", scores={name: measured}), parts

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,6 +50,8 @@ Report = Callable[[str, Stage, float], None]
 def sampler_of(
     corpus: Corpus, sites: Sequence[Site], reader: SiteReader, sampling: Sampling
 ) -> Sampler:
+    least, most = sampling.scales
+    sampling = replace(sampling, scales=(least * corpus.zoom, most * corpus.zoom))
     return Sampler(sites, reader, sampling, corpus.unturned, any_angle=not corpus.upright)
 
 

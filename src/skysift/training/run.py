@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from skysift.formats.labels import Dataset, LabelledImage
+from skysift.formats.labels.dataset import Dataset, LabelledImage
 from skysift.models.file import ModelFile, write_model
 from skysift.networks.adfcn import ADFCN
 from skysift.networks.encoder import IMAGENET_REPOSITORY
@@ -15,7 +15,7 @@ from skysift.networks.sosa import SOSAFCN
 from skysift.training.checkpoint import Checkpoint
 from skysift.training.corpus import gather_corpus
 from skysift.training.describing import card_of
-from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_images, finish
+from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
 from skysift.training.recipe import Report, fit_networks
 from skysift.training.starting import start_from_imagenet, start_from_model
 
@@ -60,7 +60,7 @@ def run(plan: Plan, report: Report) -> None:
 
     # Estimated and not timed, so that a resumed run has the same schedule.
     seconds = 60 * plan.minutes
-    images, megapixels = calibration_images(
+    tiles, megapixels = calibration_tiles(
         corpus, _CALIBRATION_SHARE * seconds / SECONDS_PER_MEGAPIXEL
     )
     reserved = (
@@ -77,9 +77,9 @@ def run(plan: Plan, report: Report) -> None:
         terms=f"{plan.terms} {inherited}".strip(),
         training={
             "data": plan.data_name,
-            "images": sum(len(site.images) for site in corpus.learnt),
+            "images": sum(len(site.tiles) for site in corpus.learnt),
             "objects": sum(len(site.labels) for site in corpus.learnt),
-            "held_back_images": sum(len(site.images) for site in corpus.held),
+            "held_back_images": sum(len(site.tiles) for site in corpus.held),
             "start": plan.start.path.name if plan.start else IMAGENET_REPOSITORY,
             **{
                 name: {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
@@ -87,4 +87,4 @@ def run(plan: Plan, report: Report) -> None:
             },
         },
     )
-    write_model(plan.output, *finish(detector, screener, card, corpus, images))
+    write_model(plan.output, *finish(detector, screener, card, corpus, tiles))

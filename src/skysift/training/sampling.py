@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import shapely
 
 from skysift.arrays import Array, Flags, Floats, Ints, Pixels
 from skysift.geometry.boxes import corners_of_envelopes, envelopes_of, points_in, upright
@@ -136,7 +137,8 @@ class Sampler:
         bounds = envelopes_of(((outline - shift) @ inverse.T)[None])[0]
         pixels = self._warp(site, bounds, matrix, shift, patch)
 
-        boxes = site.boxes.copy()
+        rows = site.near(bounds)
+        boxes = site.boxes[rows]
         boxes[:, :2] = boxes[:, :2] @ matrix.T + shift
         boxes[:, 2:4] *= scale
         boxes[:, 4] = (boxes[:, 4] if mirror > 0 else np.pi - boxes[:, 4]) + turn
@@ -144,11 +146,11 @@ class Sampler:
         near = (boxes[:, :2] >= -reach) & (boxes[:, :2] < size + reach)
         kept = np.flatnonzero(near.all(axis=1))
         if not self._sampling.reach:
-            kept = kept[site.covers(site.boxes[kept, :2])]
-        boxes, labels = boxes[kept], site.labels[kept]
+            kept = kept[site.covers(site.boxes[rows[kept], :2])]
+        boxes, labels = boxes[kept], site.labels[rows[kept]]
         boxes[:, :2] += patch[:2]
         boxes = np.where(self._unturned[labels, None], upright(boxes), boxes)
-        return pixels, boxes, labels, site.fronted[kept]
+        return pixels, boxes, labels, site.fronted[rows[kept]]
 
     def _aim(self, size: Ints, random: np.random.Generator) -> tuple[Site, Floats, float, Floats]:
         """A site, a point on it, a scale, and how far from the middle the point may land."""
@@ -161,8 +163,10 @@ class Sampler:
         if choice < sampling.anywhere_share + sampling.empty_share:
             pool = self._empty if choice < sampling.empty_share and self._empty else self._sites
             site = pool[random.integers(len(pool))]
-            place = site.places[random.integers(len(site.places))]
-            return site, random.uniform(place[:2], place[2:]), scale, size / 2
+            parts = shapely.get_parts(site.tiles[random.integers(len(site.tiles))].ground)
+            bounds = parts[random.integers(len(parts))].bounds
+            points = random.uniform(bounds[:2], bounds[2:], (8, 2))
+            return site, points[site.covers(points).argmax()], scale, size / 2
         index = min(int(np.searchsorted(self._cumulative, random.random())), len(self._boxes) - 1)
         box = self._boxes[index]
         room = min(sampling.largest, 1.1 * float(np.sqrt(size.prod())))

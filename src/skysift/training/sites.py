@@ -1,23 +1,28 @@
-"""Training ground. A site is one image, or the tiles of one scene joined again."""
+"""Training ground. A site is one image, or the tiles of one scene joined again.
+
+Its frame is level 0 of its scenes: square pixels, turned as detection turns them.
+"""
 
 import re
 import threading
-import zlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import rasterio.features
+import shapely
+from rasterio.transform import Affine
 
 from skysift.arrays import Flags, Floats, Ints, Pixels
-from skysift.formats.labels import LabelledImage
+from skysift.formats.images import header_of
+from skysift.formats.labels.dataset import LabelledImage
 from skysift.geometry.boxes import boxes_of, lengthwise
 from skysift.geometry.windows import Window
 from skysift.names import numbers_of
 from skysift.scenes.cache import ChunkCache
-from skysift.scenes.file_raster import FileRaster
-from skysift.scenes.prepare import Reading, describe
 from skysift.scenes.scene import LEVEL_STEP, Scene
 
 _TILE_NAME = re.compile(r"(.+)__([\d.]+)__(\d+)___(\d+)")  # As DOTA's own tools name tiles.
@@ -25,53 +30,97 @@ _OPEN_FILES = 64
 
 
 @dataclass(frozen=True)
+class Tile:
+    """One image of a site, and where it lies."""
+
+    image: LabelledImage
+    scene: Scene
+    place: Window
+
+    def to_site(self, points_px: Floats) -> Floats:
+        return self.scene.from_raster(points_px) + self.place[:2]
+
+    @cached_property
+    def ground(self) -> shapely.Geometry:
+        """What was labelled, in the site's frame."""
+        whole = shapely.box(*self.place)
+        area = self.image.area_px
+        return whole if area is None else whole & shapely.transform(area, self.to_site)
+
+    def within(self, area: shapely.Geometry) -> "Tile":
+        area_px = shapely.transform(
+            area, lambda points: self.scene.to_raster(points - self.place[:2])
+        )
+        return replace(self, image=self.image.within(area_px))
+
+
+@dataclass(frozen=True)
 class Site:
-    """Images, where they lie, and their objects, each once."""
+    """Tiles, and their objects, each once."""
 
     scene_name: str
-    images: Sequence[LabelledImage]
-    places: Sequence[Window]
+    tiles: Sequence[Tile]
     boxes: Floats
     """(N, 5); lengthwise where there is no front."""
     labels: Ints
     fronted: Flags
 
+    @cached_property
+    def ground(self) -> shapely.Geometry:
+        return shapely.union_all([tile.ground for tile in self.tiles])
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether some of its pixels were not labelled."""
+        return any(tile.image.area_px is not None for tile in self.tiles)
+
     def covers(self, points: Floats) -> Flags:
-        """Which of (N, 2) points lie on one of the images."""
-        places = np.array(self.places)
+        """Which of (N, 2) points lie on labelled ground."""
+        if self.is_partial:
+            return np.asarray(shapely.intersects_xy(self.ground, points))
+        places = np.array([tile.place for tile in self.tiles])
         inside = (points[:, None] >= places[:, :2]) & (points[:, None] < places[:, 2:])
         return np.asarray(inside.all(axis=2).any(axis=1))
+
+    def near(self, bounds: Floats) -> Ints:
+        """The rows of at least those boxes that reach within left, top, right and bottom."""
+        order, x, reach = self._by_x
+        rows = order[slice(*np.searchsorted(x, [bounds[0] - reach, bounds[2] + reach]))]
+        y = self.boxes[rows, 1]
+        return rows[(y >= bounds[1] - reach) & (y <= bounds[3] + reach)]
+
+    @cached_property
+    def _by_x(self) -> tuple[Ints, Floats, float]:
+        order = np.argsort(self.boxes[:, 0])
+        return order, self.boxes[order, 0], float(self.boxes[:, 2:4].max(initial=0))
 
 
 def gather_sites(images: Sequence[LabelledImage], classes: Sequence[str]) -> list[Site]:
     """Join tiles that abut and do not overlap; every other image is a site of its own."""
-    groups: dict[tuple[str, str], list[tuple[LabelledImage, Window]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Tile]] = defaultdict(list)
     for image in images:
-        described = describe(image.path, Reading())
-        described.raster.close()
-        image = replace(image, gsd_m=described.gsd_m or image.gsd_m)
-        place = Window(0, 0, described.raster.width, described.raster.height)
-        if tile := _TILE_NAME.fullmatch(image.path.stem):
-            groups[tile[1], tile[2]].append((image, place.shifted(int(tile[3]), int(tile[4]))))
-        else:
-            groups[f"{image.path.parent.name}/{image.path.stem}", ""].append((image, place))
+        described = header_of(image.path)
+        scene = described.scene()
+        place, group = scene.extent(), (f"{image.path.parent.name}/{image.path.stem}", "")
+        if named := _TILE_NAME.fullmatch(image.path.stem):
+            place, group = place.shifted(int(named[3]), int(named[4])), (named[1], named[2])
+        groups[group].append(
+            Tile(replace(image, gsd_m=described.gsd_m or image.gsd_m), scene, place)
+        )
     sites = []
-    for (name, _), members in groups.items():
-        side = max(max(place.width, place.height) for _, place in members)
-        if all(place.left % side == place.top % side == 0 for _, place in members):
-            sites.append(_site(name, members, classes))
+    for (name, _), tiles in groups.items():
+        side = max(max(tile.place.width, tile.place.height) for tile in tiles)
+        if all(tile.place.left % side == tile.place.top % side == 0 for tile in tiles):
+            sites.append(_site(name, tiles, classes))
         else:
-            sites += [_site(name, [member], classes) for member in members]
+            sites += [_site(name, [tile], classes) for tile in tiles]
     return sites
 
 
-def _site(
-    name: str, members: Sequence[tuple[LabelledImage, Window]], classes: Sequence[str]
-) -> Site:
-    images, places = zip(*members, strict=True)
-    corners = np.concatenate([image.corners_px + place[:2] for image, place in members])
-    labels = numbers_of([name for image in images for name in image.names], classes)
-    fronted = np.concatenate([image.fronted for image in images])
+def _site(name: str, tiles: Sequence[Tile], classes: Sequence[str]) -> Site:
+    corners = np.concatenate([tile.to_site(tile.image.corners_px) for tile in tiles])
+    labels = numbers_of([name for tile in tiles for name in tile.image.names], classes)
+    fronted = np.concatenate([tile.image.fronted for tile in tiles])
     # An object on a seam is listed by both tiles, and one of them may know better about its front.
     order = np.argsort(fronted, kind="stable")
     rows = np.column_stack([corners.reshape(-1, 8).round(), labels])[order]
@@ -79,35 +128,7 @@ def _site(
     boxes = boxes_of(corners[once])
     boxes[:, 2:4] = np.maximum(boxes[:, 2:4], 1)
     boxes = np.where(fronted[once, None], boxes, lengthwise(boxes))
-    return Site(name, images, places, boxes, labels[once], fronted[once])
-
-
-def hold_back(
-    sites: Sequence[Site], classes: int, share: float = 0.07
-) -> tuple[list[Site], list[Site]]:
-    """Split whole scenes into those to learn from and those to calibrate on.
-
-    Every class gets scenes among the latter where it can spare them.
-    """
-    counts: dict[str, Floats] = defaultdict(lambda: np.zeros(classes))
-    for site in sites:
-        counts[site.scene_name] += np.bincount(site.labels, minlength=classes)
-    names = sorted(counts, key=lambda name: zlib.crc32(name.encode()))
-    total = np.sum(list(counts.values()), axis=0)
-    held: set[str] = set()
-    taken = np.zeros(classes)
-    for label in np.argsort(total):
-        for name in names:
-            wanted = counts[name][label] and taken[label] < share * total[label]
-            if wanted and name not in held and (taken + counts[name] <= 2 * share * total).all():
-                held.add(name)
-                taken += counts[name]
-    empty = [name for name in names if not counts[name].any()]
-    held.update(empty[: int(share * len(empty))])
-    return (
-        [site for site in sites if site.scene_name not in held],
-        [site for site in sites if site.scene_name in held],
-    )
+    return Site(name, tiles, boxes, labels[once], fronted[once])
 
 
 class SiteReader:
@@ -120,18 +141,26 @@ class SiteReader:
         self._lock = threading.Lock()
 
     def read(self, site: Site, window: Window, level: int) -> Pixels:
-        """A window, in the site's pixels at that level; black where the site has no image."""
+        """A window, in the site's pixels at that level. Ground that was not labelled is black."""
+        factor = LEVEL_STEP**level
         out = np.zeros((window.height, window.width, 3), np.uint8)
-        for image, place in zip(site.images, site.places, strict=True):
-            left, top = (round(edge / LEVEL_STEP**level) for edge in place[:2])
-            if (place.reduced(LEVEL_STEP**level) & window).area:
+        for tile in site.tiles:
+            if (tile.place.reduced(factor) & window).area:
+                left, top = (round(edge / factor) for edge in tile.place[:2])
                 with self._lock:
-                    self._scene(image.path).read(window.shifted(-left, -top), level, out)
+                    self._scene(tile).read(window.shifted(-left, -top), level, out)
+        if site.is_partial:
+            outline = shapely.box(*window.scaled(factor))
+            if (unlabelled := outline - site.ground).area:
+                frame = Affine(factor, 0, window.left * factor, 0, factor, window.top * factor)
+                parts = [part for part in shapely.get_parts(unlabelled) if part.area]
+                out[rasterio.features.rasterize(parts, out.shape[:2], transform=frame) > 0] = 0
         return out
 
-    def _scene(self, path: Path) -> Scene:
+    def _scene(self, tile: Tile) -> Scene:
+        path = tile.image.path
         if path not in self._scenes:
-            self._scenes[path] = Scene(FileRaster(str(path)), cache=self._cache)
+            self._scenes[path] = Scene(tile.scene.raster, tile.scene.view, self._cache)
         self._recent[path] = self._scenes[path]
         self._recent.move_to_end(path)
         if len(self._recent) > _OPEN_FILES:

@@ -1,11 +1,9 @@
 """One coordinate frame for the results of several scenes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from skysift.arrays import Floats
 from skysift.errors import OutputError
-from skysift.formats.results import format_of
 from skysift.scenes.georeference import WGS84, reproject, same_crs, unwrapped
 from skysift.scenes.prepare import Described
 
@@ -23,21 +21,8 @@ def check_one_frame(scenes: Sequence[Described]) -> None:
         loose = next(scene for scene in scenes if not scene.georeference.on_earth)
         raise OutputError(
             f"{loose.name} is not georeferenced like the other inputs, so they cannot share a "
-            "layer; search them apart, or write a .csv"
+            "layer; take them apart, or write a .csv"
         )
-
-
-def check_format_suits(scenes: Sequence[Described], path: Path) -> None:
-    """Refuse a format that would misplace these scenes' objects."""
-    frame = format_of(path).frame
-    if frame == "map":
-        check_one_frame(scenes)
-    for scene in scenes:
-        if frame == "wgs84" and not scene.georeference.on_earth:
-            raise OutputError(
-                f"{scene.name} has no georeference, and GeoJSON holds only longitude and "
-                "latitude; write a .gpkg or .csv"
-            )
 
 
 def moved(outlines: Floats, source: str | None, target: str | None) -> Floats:

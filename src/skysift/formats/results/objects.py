@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skysift.arrays import Array, Flags, Floats, Ints
+from skysift.formats.layers import Layer
 
 FIELDS = ("id", "source", "label", "score", "cut", "length_m", "width_m", "axis_deg", "heading_deg")
 
@@ -47,15 +48,6 @@ class Objects:
 
     def fields(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in FIELDS}
-
-
-@dataclass(frozen=True)
-class Layer:
-    """Shapely geometries and their fields."""
-
-    geometries: Array
-    fields: Mapping[str, Array]
-    crs: str | None
 
 
 @dataclass(frozen=True)

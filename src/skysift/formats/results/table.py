@@ -2,15 +2,14 @@
 
 import csv
 import io
-import math
 from pathlib import Path
 
 import numpy as np
 
 from skysift.arrays import Array
 from skysift.errors import LabelError
-from skysift.formats.labels import bad_line, read_text
-from skysift.formats.objects import Delivery, Stored
+from skysift.formats.results.objects import Delivery, Stored
+from skysift.formats.text import bad_line, finite, read_text
 
 _CORNERS = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
 # A spreadsheet runs text that starts so, unless an apostrophe comes first.
@@ -66,9 +65,9 @@ def read(path: Path) -> Stored:
 def _row(path: Path, line: int, row: list[str], places: list[int]) -> tuple[list[str], list[float]]:
     try:
         texts = [row[place] for place in places[:2]]
-        numbers = [float(row[place].replace(",", ".")) for place in places[2:]]
+        numbers = finite(row[place].replace(",", ".") for place in places[2:])
     except (ValueError, IndexError):
-        texts, numbers = [], [math.nan]
-    if not (all(texts) and math.isfinite(sum(numbers))):
+        texts, numbers = [""], []
+    if not all(texts):
         raise bad_line(path, line, ",".join(row), "a source, a label, a score and four corners")
     return [t[1:] if t[0] == "'" and t[1:].startswith(_FORMULA) else t for t in texts], numbers

@@ -1,6 +1,5 @@
 """Results as DOTA's Task 1 files: a `Task1_<class>.txt` for each class, in a zip or a folder."""
 
-import math
 import re
 import zipfile
 from pathlib import Path, PurePath
@@ -8,8 +7,8 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from skysift.errors import LabelError, OutputError
-from skysift.formats.labels import bad_line, numbered_lines
-from skysift.formats.objects import Delivery, Stored
+from skysift.formats.results.objects import Delivery, Stored
+from skysift.formats.text import bad_line, finite, numbered_lines
 
 _PREFIX = "Task1_"
 
@@ -44,10 +43,10 @@ def read(path: Path) -> Stored:
         for number, line in numbered_lines(file):
             source, *words = line.rsplit(maxsplit=9)
             try:
-                row = [float(word) for word in words]
+                row = finite(words)
             except ValueError:
                 row = []
-            if len(row) != 9 or not math.isfinite(sum(row)):
+            if len(row) != 9:
                 raise bad_line(file, number, line, "image score x1 y1 ... x4 y4")
             sources.append(source)
             labels.append(label)

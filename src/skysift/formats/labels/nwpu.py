@@ -5,15 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from skysift.formats.labels import (
-    Dataset,
-    LabelledImage,
-    bad_line,
-    images_in,
-    numbered_lines,
-    paired,
-    subfolder,
-)
+from skysift.formats.images import files_in, images_in, paired, subfolder
+from skysift.formats.labels.dataset import Dataset, LabelledImage
+from skysift.formats.text import bad_line, numbered_lines
 from skysift.geometry.boxes import corners_of_envelopes
 
 CLASSES = (
@@ -32,14 +26,13 @@ _POINT = r"\(\s*(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)\s*\)"
 _LINE = re.compile(rf"{_POINT}\s*,\s*{_POINT}\s*,\s*(10|[1-9])")
 
 
-def read(folder: Path) -> Dataset | None:
-    """The dataset in `folder`, or None if it is laid out otherwise."""
+def read(folder: Path, split: str) -> Dataset | None:
     positive, labels = subfolder(folder, "positive image set"), subfolder(folder, "ground truth")
     if positive is None or labels is None:
         return None
     images = [
         _read_image(image, text) if text else LabelledImage(image)
-        for image, text in paired(positive, labels)
+        for image, text in paired(images_in(positive), files_in(labels, {".txt"}))
     ]
     if negative := subfolder(folder, "negative image set"):
         images += map(LabelledImage, images_in(negative))

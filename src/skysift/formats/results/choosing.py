@@ -1,15 +1,17 @@
 """Choosing a result's format from its suffix."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from skysift.errors import OutputError
 from skysift.files import check_writable, staged
-from skysift.formats import table, task1, vectors
-from skysift.formats.objects import Delivery, Stored
+from skysift.formats.results import table, task1, vectors
+from skysift.formats.results.objects import Delivery, Stored
+from skysift.scenes.frames import check_one_frame
+from skysift.scenes.prepare import Described
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,19 @@ def check_result_path(path: Path, *, overwrite: bool) -> None:
     companions = _companions(path)
     for taken in (path, *companions):
         check_writable(taken, overwrite=overwrite)
+
+
+def check_format_suits(scenes: Sequence[Described], path: Path) -> None:
+    """Refuse a format that would misplace these scenes' objects."""
+    frame = format_of(path).frame
+    if frame == "map":
+        check_one_frame(scenes)
+    for scene in scenes:
+        if frame == "wgs84" and not scene.georeference.on_earth:
+            raise OutputError(
+                f"{scene.name} has no georeference, and GeoJSON holds only longitude and "
+                "latitude; write a .gpkg or .csv"
+            )
 
 
 def write_result(delivery: Delivery, path: Path) -> None:

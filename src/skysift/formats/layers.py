@@ -1,0 +1,68 @@
+"""Layers of vector files, through pyogrio."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyogrio
+import pyogrio.errors
+import pyogrio.raw
+import shapely
+
+from skysift.arrays import Array
+from skysift.errors import LabelError, OutputError
+
+OBJECTS_LAYER = "objects"
+_FAILURES = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Shapely geometries and their fields."""
+
+    geometries: Array
+    fields: Mapping[str, Array]
+    crs: str | None
+
+
+def write_layer(path: Path, contents: Layer, driver: str, **options: Any) -> None:
+    options = {"geometry_type": "Polygon", "driver": driver, "crs": contents.crs} | options
+    write_columns(path, shapely.to_wkb(contents.geometries), contents.fields, **options)
+
+
+def write_columns(
+    path: Path, geometries: Array | None, fields: Mapping[str, Array], **options: Any
+) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            pyogrio.raw.write(path, geometries, list(fields.values()), list(fields), **options)
+    except _FAILURES as error:
+        raise OutputError(f"cannot write {path.name}: {error}") from error
+
+
+def read_layer(path: Path, *, polygons: bool = False) -> Layer:
+    """The file's one layer of geometries, or the objects of a skysift result."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            names = [name for name, kind in pyogrio.list_layers(path) if kind]
+            if len(names) != 1 and OBJECTS_LAYER not in names:
+                raise LabelError(
+                    f"{path} must have one layer of polygons, and has {', '.join(names) or 'none'}"
+                )
+            name = names[0] if len(names) == 1 else OBJECTS_LAYER
+            about, _, geometries, columns = pyogrio.raw.read(path, layer=name, force_2d=True)
+    except _FAILURES as error:
+        reason = "it is in no vector format that GDAL knows, or is damaged"
+        raise LabelError(
+            f"cannot read {path}: {reason if path.exists() else 'there is no such file'}"
+        ) from error
+    fields = dict(zip(about["fields"], columns, strict=True))
+    shapes = shapely.from_wkb(geometries, on_invalid="fix")
+    if polygons and not len(shapes):
+        raise LabelError(f"{path} must hold polygons, and is empty")
+    if polygons and (bad := (shapely.get_dimensions(shapes) != 2) | shapely.is_empty(shapes)).any():
+        raise LabelError(f"{path} must hold polygons, and feature {bad.argmax() + 1} is not one")
+    return Layer(shapes, fields, about["crs"])

@@ -1,0 +1,1 @@
+"""Results, one format per file."""
