@@ -15,7 +15,7 @@ from skysift.names import numbers_of
 
 
 def true_objects(dataset: Dataset, found: skysift.Result, classes: Sequence[str]) -> dict:
-    """For each (image, truth) that was found, its class, and the heading's error in degrees."""
+    """For each (image, truth) that was found: its class, and its heading's and length's errors."""
     # Upright labels of turned objects fit loosely, so they are matched at a lower overlap.
     rule = ("voc", 0.3) if dataset.upright else ("dota", 0.5)
     hits = {}
@@ -26,9 +26,10 @@ def true_objects(dataset: Dataset, found: skysift.Result, classes: Sequence[str]
         hits["false", number] = int((matches.counted & (matches.truths < 0)).sum())
         for row in np.flatnonzero(matches.truths >= 0):
             truth = matches.truths[row]
-            angles = boxes_of(np.stack([ours.corners_px[row], truths.corners[truth]]))[:, 4]
+            pair = boxes_of(np.stack([ours.corners_px[row], truths.corners[truth]]))
+            angles, lengths = pair[:, 4], pair[:, 2:4].max(axis=1)
             error = np.degrees(abs(np.angle(np.exp(1j * (angles[0] - angles[1])))))
-            hits[number, truth] = classes[labels[row]], error
+            hits[number, truth] = classes[labels[row]], error, abs(lengths[0] / lengths[1] - 1)
     return hits
 
 
@@ -43,22 +44,24 @@ def report(folder: Path, model: skysift.Model, gsd: float | None) -> None:
     truths = sum(curve.truths for curve in scores.curves.values())
     f1 = 2 * len(everything) / (len(everything) + false + truths)
     print(f"F1 at the default thresholds {f1:.3f}")
-    print("| Class | Truths | AP | Found | Kept by the screen | Ground skipped | Within 15° |")
+    print("| Class | Truths | AP | Found | Kept | Skipped | Heading within 15° | Length error |")
     kept_in_all = 0
     for name, score in scores.classes.items():
         entry = model.card.classes[model.card.numbers_of([name])[0]]
-        own = {key: error for key, (label, error) in everything.items() if label == name}
+        own = {key: errors for key, (label, *errors) in everything.items() if label == name}
         kept, skipped = len(own), 0.0
         if entry.screen_threshold is not None:
             screened = model.detect(paths, classes=[name], gsd=gsd)
             kept = len(own.keys() & true_objects(dataset, screened, classes).keys())
             skipped = screened.skipped
         kept_in_all += kept
-        heading = ""
-        if entry.fronted and own and not dataset.upright:
-            heading = f"{np.mean(np.array(list(own.values())) <= 15):.0%}"
+        heading = length = ""
+        if own and not dataset.upright:
+            turns, stretches = np.array(list(own.values())).T
+            heading = f"{np.mean(turns <= 15):.0%}" * entry.fronted
+            length = f"{np.median(stretches):.1%}"
         row = (name, scores.curves[name].truths, f"{100 * score:.1f}", len(own), kept)
-        print("|", " | ".join(map(str, (*row, f"{skipped:.0%}", heading))), "|", flush=True)
+        print("|", " | ".join(map(str, (*row, f"{skipped:.0%}", heading, length))), "|", flush=True)
     print(f"asked for one class at a time, the screen keeps {kept_in_all / len(everything):.2%}")
 
 

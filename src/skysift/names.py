@@ -14,6 +14,14 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
+def class_name(given: object) -> str:
+    """A name as a file gives it, tidied. Raises ValueError if there is none."""
+    missing = given is None or given != given
+    if missing or not (name := " ".join(unicodedata.normalize("NFC", str(given)).split())):
+        raise ValueError("a class has no name")
+    return name
+
+
 def class_key(name: str) -> str:
     """The spelling under which class names are compared."""
     return re.sub(r"[\s_-]+", "-", folded(name).strip())

@@ -121,7 +121,8 @@ def test_info_on_the_bundled_model(run):
 def test_the_demo_finds_what_it_drew_with_no_pytorch_and_no_network(tmp_path):
     program = """
 import sys
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print(event))
+WATCHED = ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda event, _: event in WATCHED and print(event))
 from skysift.cli.main import main
 try:
     main()

@@ -160,6 +160,10 @@ def test_case_26_file_names_and_spellings(lay):
         ({"a.jpg": None, "a.json": coco(bbox=[1, 2])}, r"a\.json, annotation 1"),
         ({"a.jpg": None, "a.json": "{\n,"}, r"a\.json, line 2"),
         ({"a.jpg": None, "a.json": studio(height=5)}, r"a\.json, task 1"),
+        (
+            {"a.jpg": None, "a.json": coco(bbox=BOX) | {"categories": [{"id": 3, "name": None}]}},
+            "no name",
+        ),
         ({"a.jpg": None}, "no labels that skysift reads"),
     ],
 )

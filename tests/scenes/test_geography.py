@@ -172,9 +172,10 @@ def test_case_20_any_pixel_size(model, tmp_path, gsd):
     assert ("too small to see: small-car" in " ".join(found.notes)) == (gsd == 1.5)
 
 
-def test_case_20_pixels_too_coarse(model, tmp_path):
-    place = {"crs": UTM["crs"], "transform": from_origin(500_000, 5_000_000, 10, 10)}
-    with pytest.raises(RasterError, match="10 m pixels, too coarse"):
+@pytest.mark.parametrize(("size", "message"), [(10, "10 m pixels, too coarse"), (5e-6, "its CRS")])
+def test_case_20_pixels_that_the_model_cannot_use(model, tmp_path, size, message):
+    place = {"crs": UTM["crs"], "transform": from_origin(500_000, 5_000_000, size, size)}
+    with pytest.raises(RasterError, match=message):
         model.detect(write_raster(tmp_path / "a.tif", CENTRED, **place))
 
 

@@ -96,9 +96,11 @@ def test_open_sea_is_not_stretched_into_noise():
     assert rendered(sea)[0].std() < 5
 
 
-def test_8_bit_pixels_are_left_alone_unless_dark(model, pixels):
+def test_8_bit_pixels_are_left_alone_unless_dark_or_hazy(model, pixels):
     assert rendered(pixels)[1] == Stretch()
     assert_found(model.detect(pixels // 4), OBJECTS, tolerance=3)
+    assert_found(model.detect(pixels // 3 + 130), OBJECTS, tolerance=3)
+    assert rendered(pixels // 10 + 200)[1] == Stretch()
 
 
 def test_case_10_tagged_bands_in_any_order(model, tmp_path, pixels):

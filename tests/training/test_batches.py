@@ -29,7 +29,8 @@ def batch_of(boxes):
     count = len(boxes)
     zeros, patches = np.zeros(count, int), np.tile([0, 0, 512, 512], (count, 1))
     pixels = np.zeros((1, 512, 512, 3), np.uint8)
-    return Batch(pixels, np.array(boxes, float).reshape(-1, 5), zeros, zeros > 0, zeros, patches)
+    rows, shown = np.array(boxes, float).reshape(-1, 5), pixels[..., 0] + 1
+    return Batch(pixels, shown, rows, zeros, zeros > 0, zeros + 1, zeros, patches)
 
 
 def test_case_27_labels_stay_on_their_objects_however_a_patch_is_cut(tmp_path, monkeypatch):
@@ -114,6 +115,8 @@ def test_saliency_is_the_union_of_the_boxes():
     assert truth[0, 6:9, 8:17].all()
     assert truth[0, 37, 37] == 1
     assert (truth[0].sum() < 50, truth[1].sum()) == (True, 0)
+    batch.shown[0, :, 96:] = 2
+    assert saliency_truth(batch, 2, 8)[0, 0].any(axis=0).nonzero()[0].max() == 11
 
 
 def test_case_30_one_raster_is_split_by_ground_with_nothing_shared(tmp_path):
@@ -156,3 +159,11 @@ def test_case_31_ground_outside_the_area_is_not_taught(tmp_path, monkeypatch):
 def test_the_scale_follows_the_size_of_the_labels(tmp_path, length, zoom):
     corpus = corpus_of(tmp_path, {"a": (700, 700, [(SHIP, 350, 350, length, length / 2, 20)])})
     assert corpus.zoom == zoom
+
+
+def test_an_image_that_decodes_only_in_order_is_decoded_once(tmp_path):
+    (site,) = corpus_of(tmp_path, {"a": (1100, 600, [(SHIP, 1000, 550, 40, 10, 30)])}).learnt
+    with closing(SiteReader(cache_bytes=0)) as reader:
+        reader.read(site, Window(0, 0, 9, 9), 0)
+        (tmp_path / "images/a.png").unlink()
+        assert tuple(reader.read(site, Window(1000, 550, 1001, 551), 0)[0, 0]) == COLOURS[SHIP]

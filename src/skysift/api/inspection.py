@@ -81,9 +81,8 @@ def card_facts(card: Card) -> tuple[Rows, Rows]:
     ]
     sizes = "unknown"
     if card.gsd_range_m is not None:
-        sizes = "{:g} to {:g} m; others are resampled, up to {} m".format(
-            *card.gsd_range_m, card.coarsest_m
-        )
+        finest, coarsest = card.gsd_range_m
+        sizes = f"{finest:g} to {coarsest:g} m; others are resampled, up to {card.coarsest_m} m"
     facts: Rows = [("pixel sizes", sizes)]
     facts += [(name.replace("_", " "), _plain(value)) for name, value in card.training.items()]
     facts += [(f"score, {name.replace('_', ' ')}", _plain(v)) for name, v in card.scores.items()]

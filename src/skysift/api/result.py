@@ -89,7 +89,7 @@ class Result:
     @property
     def skipped(self) -> float:
         """The share of the ground with data that the screen passed over."""
-        cells = sum(searched.cells for searched in self.scenes)
+        cells = np.sum([searched.cells for searched in self.scenes], axis=0)
         return float(cells[Ground.SCREENED_OUT] / max(cells[Ground.SCREENED_OUT :].sum(), 1))
 
     @property
@@ -147,7 +147,9 @@ class Result:
         corners = moved(self.objects.corners_map, self.crs, WGS84 if on_earth else None)
         polygons = shapely.orient_polygons(shapely.polygons(corners))
         fields = self.objects.fields()
-        rows = zip(*(np.where(c == c, c, None).tolist() for c in fields.values()), strict=True)
+        rows = zip(
+            *([v if v == v else None for v in c.tolist()] for c in fields.values()), strict=True
+        )
         features = [
             {
                 "type": "Feature",

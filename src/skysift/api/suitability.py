@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from skysift.errors import RasterError
 from skysift.models.card import Card
-from skysift.scenes.prepare import Described
+from skysift.scenes.prepare import FINEST_M, Described
 from skysift.scenes.view import Preference
 
 _SMALLEST_SEEN_PX = 5
@@ -16,6 +16,11 @@ def preference_of(card: Card) -> Preference:
 
 def check_suits(described: Described, card: Card) -> None:
     gsd_m = described.gsd_m
+    if gsd_m is not None and gsd_m < FINEST_M:
+        raise RasterError(
+            f"{described.name} claims pixels of {gsd_m:.2g} m, so its CRS or its transform is "
+            "wrong; mend that, or pass --gsd"
+        )
     if gsd_m is not None and card.coarsest_m is not None and gsd_m > card.coarsest_m * 1.02:
         hint = "" if described.size_is_given else "; if its georeference is wrong, pass --gsd"
         raise RasterError(

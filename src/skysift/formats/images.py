@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from os.path import commonpath
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from skysift.errors import LabelError
@@ -73,8 +73,8 @@ class ImageIndex:
 
         def fit(path: Path) -> tuple[int, bool]:
             folders = [folded(part) for part in reversed(path.absolute().parent.parts)]
-            shared = commonpath([folders, list(reversed(named.parent.parts))])
-            return len(shared), path.suffix.lower() == named.suffix
+            shared = takewhile(bool, map(str.__eq__, folders, reversed(named.parent.parts)))
+            return sum(shared), path.suffix.lower() == named.suffix
 
         best = max(map(fit, paths))
         return [path for path in paths if fit(path) == best]

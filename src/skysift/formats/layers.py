@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyogrio
 import pyogrio.errors
 import pyogrio.raw
@@ -60,9 +61,11 @@ def read_layer(path: Path, *, polygons: bool = False) -> Layer:
             f"cannot read {path}: {reason if path.exists() else 'there is no such file'}"
         ) from error
     fields = dict(zip(about["fields"], columns, strict=True))
-    shapes = shapely.from_wkb(geometries, on_invalid="fix")
+    with np.errstate(invalid="ignore"):
+        shapes = shapely.from_wkb(geometries, on_invalid="fix")
     if polygons and not len(shapes):
         raise LabelError(f"{path} must hold polygons, and is empty")
-    if polygons and (bad := (shapely.get_dimensions(shapes) != 2) | shapely.is_empty(shapes)).any():
+    bad = (shapely.get_dimensions(shapes) != 2) | ~np.isfinite(shapely.bounds(shapes)).all(axis=1)
+    if polygons and bad.any():
         raise LabelError(f"{path} must hold polygons, and feature {bad.argmax() + 1} is not one")
     return Layer(shapes, fields, about["crs"])

@@ -71,9 +71,8 @@ def _echoes(found: Candidates, rows: Ints, columns: Ints, shape: tuple[int, ...]
     """
     index = np.full((shape[0] + 2, shape[1] + 2), -1)
     index[rows + 1, columns + 1] = np.arange(len(found))
-    near = index[
-        rows[:, None] + [0, 0, 0, 1, 1, 2, 2, 2], columns[:, None] + [0, 1, 2, 0, 2, 0, 1, 2]
-    ]
+    down, across = np.mgrid[:3, :3].reshape(2, -1)
+    near = index[rows[:, None] + down, columns[:, None] + across]
     better = (near >= 0) & (found.scores[near] > found.scores[:, None])
     cell, side = np.nonzero(better & (found.labels[near] == found.labels[:, None]))
     ours, theirs = found.boxes[cell], found.boxes[near[cell, side]]

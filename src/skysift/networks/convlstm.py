@@ -20,7 +20,7 @@ class ConvLSTM(nn.Module):
             admit, forget, emit, news = gates.split(self.hidden, dim=1)
             added = admit.sigmoid() * news.tanh()
             memory = added if memory is None else forget.sigmoid() * memory + added
-            state = emit.sigmoid() * torch.tanh(memory)
+            state: Tensor = emit.sigmoid() * torch.tanh(memory)
             if step + 1 < self.steps:
                 gates = given + self.from_state(state)
         return state

@@ -38,8 +38,8 @@ class ConvNorm(nn.Module):
         self.linear = linear
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.bn(self.conv(x))
-        return x if self.linear else x.relu_()
+        y: Tensor = self.bn(self.conv(x))
+        return y if self.linear else y.relu_()
 
 
 class _Bottleneck(nn.Module):

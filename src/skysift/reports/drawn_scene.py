@@ -120,7 +120,7 @@ def _court(canvas: Pixels, x: float, y: float) -> None:
 
 
 def _box(left: float, top: float, right: float, bottom: float) -> Floats:
-    return corners_of_envelopes(np.array([[left, top, right, bottom]], float))[0]
+    return corners_of_envelopes(np.array([[left, top, right, bottom]], float)).reshape(4, 2)
 
 
 def _fill(canvas: Pixels, outline: Floats, colour: Colour) -> None:

@@ -85,9 +85,9 @@ class FileRaster:
         self._alpha_checked = self._alpha is None
         # Only a strip's whole width can be decoded, so windows would decode it over and over.
         in_strips = dataset.block_shapes[0][1] >= self.width and dataset.driver != "VRT"
-        self._sequential = in_strips and max(self.width, self.height) > 512
-        self.has_overviews = not self._sequential and 2 in dataset.overviews(first)
-        if not self._sequential:
+        self.sequential = in_strips and max(self.width, self.height) > 512
+        self.has_overviews = not self.sequential and 2 in dataset.overviews(first)
+        if not self.sequential:
             self._idle.append(dataset)
 
     def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
@@ -117,7 +117,7 @@ class FileRaster:
     def _handle(self) -> Iterator[Any]:
         """Lend a dataset handle, since one handle serves one thread at a time."""
         with self._lock:
-            if self._sequential and self._path == self._origin:
+            if self.sequential and self._path == self._origin:
                 self._spool()
             if not self._idle:
                 self._idle.append(self._open())

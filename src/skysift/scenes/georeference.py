@@ -68,10 +68,9 @@ def georeference_of(dataset: Any, height_m: float | None = None) -> Georeference
     transform = dataset.transform
     placed = not transform.is_identity and not transform.is_degenerate
     if placed and (dataset.crs or not (points or dataset.rpcs)):
-        matrices = (np.reshape(tuple(way)[:6], (2, 3)) for way in (transform, ~transform))
-        return Georeference(
-            "transform", _text(dataset.crs), *(partial(_affine, m) for m in matrices)
-        )
+        there, back = (np.reshape(tuple(way)[:6], (2, 3)) for way in (transform, ~transform))
+        crs = _text(dataset.crs)
+        return Georeference("transform", crs, partial(_affine, there), partial(_affine, back))
     if len(points) >= 3:
         if points_crs and points_crs.is_geographic:  # A fit across the antimeridian needs 181°.
             for point in points:

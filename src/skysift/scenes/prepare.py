@@ -24,7 +24,7 @@ Source = Any
 """A path or URL, an open rasterio dataset, or an (H, W, 3) RGB array."""
 
 _TIME_TAG = re.compile(r"acquisition_?(date)?_?(time)?|date_?acquired|nitf_idatim", re.IGNORECASE)
-_FINEST_M = 0.0005
+FINEST_M = 0.0005
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Reading:
     height_m: float | None = None
 
     def __post_init__(self) -> None:
-        if self.gsd_m is not None and not _FINEST_M <= self.gsd_m < np.inf:
-            raise OptionError(f"--gsd is metres per pixel, {_FINEST_M} or more, not {self.gsd_m}")
+        if self.gsd_m is not None and not FINEST_M <= self.gsd_m < np.inf:
+            raise OptionError(f"--gsd is metres per pixel, {FINEST_M} or more, not {self.gsd_m}")
         if self.height_m is not None and not np.isfinite(self.height_m):
             raise OptionError(f"--height is in metres, not {self.height_m}")
 

@@ -19,6 +19,8 @@ class Raster(Protocol):
     height: int
     bands: Bands
     has_overviews: bool
+    sequential: bool
+    """Whether reading any of it after `close` decodes all of it."""
 
     def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
         """(height, width, 1 or 3) values, and which are valid (None: all that are not zero)."""

@@ -72,15 +72,15 @@ class Scene:
 
     def to_raster(self, points: Floats) -> Floats:
         """(..., 2) level-0 positions to the raster's own pixels."""
-        size = np.array([self.raster.width, self.raster.height])
+        size: Floats = np.array([self.raster.width, self.raster.height])
         scaled = points * (size / [self.width, self.height])
         return np.where([self.view.flip_x, self.view.flip_y], size - scaled, scaled)
 
     def from_raster(self, points: Floats) -> Floats:
         """(..., 2) positions in the raster's own pixels to level 0."""
-        size = np.array([self.raster.width, self.raster.height])
+        size: Floats = np.array([self.raster.width, self.raster.height])
         turned = np.where([self.view.flip_x, self.view.flip_y], size - points, points)
-        return turned * ([self.width, self.height] / size)
+        return turned * (np.array([self.width, self.height]) / size)
 
     def read(self, window: Window, level: int = 0, out: Pixels | None = None) -> Pixels:
         """The window's pixels, black outside the scene. `out`, if given, must start black."""
@@ -93,9 +93,15 @@ class Scene:
             out[shared.within(window)] = self._chunk(chunk, level)[shared.within(chunk)]
         return out
 
-    def _chunk(self, chunk: Window, level: int) -> Pixels:
+    def unload(self) -> None:
+        """Move all of level 0 into the cache for good, and close the raster."""
+        for tile in self.extent().tiles(CHUNK):
+            self._chunk(tile & self.extent(), 0, dear=True)
+        self.raster.close()
+
+    def _chunk(self, chunk: Window, level: int, *, dear: bool = False) -> Pixels:
         # With no overviews, making a coarse chunk again would decode all the ground under it.
-        dear = level > 0 and not self.uses_overviews
+        dear = dear or (level > 0 and not self.uses_overviews)
         key = (self._key, level, chunk)
         return self._cache.get(key, lambda: self._make(chunk, level), dear=dear)
 

@@ -11,7 +11,7 @@ from skysift.arrays import Array, Pixels
 SAMPLE_PIXELS = 500_000
 """Sampling stops once it has this many valid pixels."""
 
-_DARK_BELOW = 100
+_MIDDLING = 100  # An 8-bit scene with values on both sides of this is left alone.
 _MOST_8_BIT_GAIN = 4
 _TAIL = 0.002
 
@@ -38,27 +38,30 @@ class Stretch:
 def fit_stretch(samples: Iterable[Array]) -> Stretch:
     """Settle the stretch from (N, bands) arrays of valid pixels, taking no more than needed.
 
-    8-bit pixels are left alone unless clearly dark. Other depths go from their 0.2nd to their
-    99.8th percentile, over a span wide enough that a featureless scene does not turn to noise.
+    8-bit pixels are left alone unless clearly dark or hazy. Other depths go from their 0.2nd to
+    their 99.8th percentile, over a span wide enough that featureless ground does not turn to noise.
     """
-    taken, count, bright = [], 0, 0
+    taken, count, bright, dark = [], 0, 0, 0
     for sample in samples:
         taken.append(sample)
         count += len(sample)
         if sample.dtype == np.uint8:
-            bright += int(np.count_nonzero(sample >= _DARK_BELOW)) // sample.shape[1]
-            if bright > _TAIL * SAMPLE_PIXELS:
+            above = int(np.count_nonzero(sample >= _MIDDLING)) // sample.shape[1]
+            bright, dark = bright + above, dark + len(sample) - above
+            if min(bright, dark) > _TAIL * SAMPLE_PIXELS:
                 return Stretch()
         if count >= SAMPLE_PIXELS:
             break
-    if not count:
+    if not count or min(bright, dark) > _TAIL * count:
         return Stretch()
     values = np.concatenate(taken)
-    if values.dtype == np.uint8 and bright > _TAIL * count:
-        return Stretch()
     low, median, high = map(float, np.quantile(values, [_TAIL, 0.5, 1 - _TAIL]))
     if values.dtype == np.uint8:
-        return Stretch(0, min(max(high * 1.15, 255 / _MOST_8_BIT_GAIN), 255))
+        if high < _MIDDLING:
+            return Stretch(0, max(high * 1.03, 255 / _MOST_8_BIT_GAIN))
+        # Snow, sand and cloud have no dark pixels either, but they have no detail to bring out.
+        hazy = low >= _MIDDLING - 1 and high - low > 255 / _MOST_8_BIT_GAIN
+        return Stretch(low - (high - low) / 16, high + (high - low) / 32) if hazy else Stretch()
     lacking = max(1.25 * abs(median) - (high - low), 0)
     low, high = low - lacking / 4, high + lacking * 3 / 4
     return Stretch(low, high if high > low else low + 1)

@@ -23,7 +23,7 @@ def vary(pixels: Pixels, random: np.random.Generator) -> Pixels:
         varied = cv2.addWeighted(varied, 1 + amount, blurred, -amount, 0)
     if random.random() < 0.15:
         reach = int(random.integers(4, 16))
-        noise = random.integers(0, reach, varied.shape, dtype=np.uint8)
+        noise = np.asarray(random.integers(0, reach, varied.shape, dtype=np.uint8))
         varied = cv2.addWeighted(varied, 1, noise, 1, -reach / 2)
     return np.asarray(varied)
 

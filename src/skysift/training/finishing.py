@@ -90,7 +90,7 @@ def finish(
     if corpus.held:  # On ground that it learnt from, the screener would look safer than it is.
         coarser = try_on(tiles, card, networks[used], protocol, COARSER)
         card = with_screen(card, trials[used] + coarser)
-    measured = {"protocol": protocol, "images": len(tiles)}
+    measured: dict[str, object] = {"protocol": protocol, "images": len(tiles)}
     measured |= {f"map_{name}": round(score, 4) for name, score in scores.items()}
     name = "held_back" if corpus.held else "training_images"
     return replace(card, int8_is_sound=used == "int8", scores={name: measured}), parts

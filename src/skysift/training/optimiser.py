@@ -73,7 +73,7 @@ class Optimiser:
 def _orthogonalised(matrix: Tensor) -> Tensor:
     """The matrix with its singular values pushed towards 1, by Newton-Schulz iteration."""
     tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    x: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
     for _ in range(4):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

@@ -46,6 +46,16 @@ class Plan:
 
 def run(plan: Plan, report: Report) -> None:
     """Train, or go on from the plan's checkpoint, and write the model file."""
+    # Gradients of sure background underflow, and arithmetic on such numbers is very slow. This
+    # comes before any tensor work, since PyTorch's threads take the setting when they start.
+    torch.set_flush_denormal(True)
+    try:
+        _run(plan, report)
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _run(plan: Plan, report: Report) -> None:
     corpus = gather_corpus(plan.dataset, plan.empty)
     origin = plan.start.fingerprint if plan.start else ""
     checkpoint = Checkpoint.resume(plan.checkpoint, corpus.fingerprint + origin)

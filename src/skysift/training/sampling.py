@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from skysift.arrays import Array, Flags, Floats, Ints, Pixels
-from skysift.geometry.boxes import corners_of_envelopes, envelopes_of, points_in, upright
+from skysift.geometry.boxes import corners_of_envelopes, envelopes_of, upright
 from skysift.geometry.windows import Window
 from skysift.scenes.scene import LEVEL_STEP
 from skysift.training.augment import vary
@@ -42,9 +42,12 @@ class Batch:
     """(C, side, side, 3) canvases and the N objects on them."""
 
     pixels: Pixels
+    shown: Pixels
+    """(C, side, side) The layer that each pixel is from: 1, 2 for the one beneath, or 0."""
     boxes: Floats
     labels: Ints
     fronted: Flags
+    layers: Ints
     canvases: Ints
     patches: Ints
     """(N, 4) The window of each object's patch."""
@@ -82,6 +85,7 @@ class Sampler:
         random = np.random.default_rng([step, self._sampling.side])
         count, side = self._sampling.canvases, self._sampling.side
         pixels = np.empty((count, side, side, 3), np.uint8)
+        shown = np.empty((count, side, side), np.uint8)
         whole = Window(0, 0, side, side)
         parts: list[tuple[Array, ...]] = []
         for canvas in range(count):
@@ -92,28 +96,35 @@ class Sampler:
                 Window(0, y, x, side),
                 Window(x, y, side, side),
             ):
-                pixels[canvas][patch.within(whole)], *objects = self._filled_patch(patch, random)
+                place = (canvas, *patch.within(whole))
+                pixels[place], shown[place], *objects = self._filled_patch(patch, random)
                 found = len(objects[0])
                 parts.append((*objects, np.full(found, canvas), np.tile(patch, (found, 1))))
-        return Batch(pixels, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return Batch(
+            pixels, shown, *(np.concatenate(column) for column in zip(*parts, strict=True))
+        )
 
     def _filled_patch(self, patch: Window, random: np.random.Generator) -> tuple[Array, ...]:
-        """A patch, and mostly a second one showing through where the first has no imagery."""
+        """A patch, and mostly a second one showing through where the first has no imagery.
+
+        It gives pixels and the layer shown at each, then boxes, labels, fronts and their layers.
+        """
         size = np.array([patch.width, patch.height])
         pixels, *objects = self._patch(patch, size / 2, 1.0, random)
-        hole = cv2.inRange(pixels, (0, 0, 0), (0, 0, 0))
+        hole, layers = _hole(pixels), np.ones(len(objects[0]), int)
+        shown, pixels = (hole == 0).astype(np.uint8), vary(pixels, random)
         moments = cv2.moments(hole[::4, ::4], binaryImage=True)
         if moments["m00"] * 16 < 0.12 * patch.area or random.random() < 0.15:
-            return vary(pixels, random), *objects
+            return pixels, shown, *objects, layers
         middle = np.array([moments["m10"], moments["m01"]]) * 4 / moments["m00"]
         under, *more = self._patch(patch, middle, 0.2, random)
-        hole = cv2.morphologyEx(hole, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
-        pixels = vary(pixels, random)
+        shown[hole > _hole(under)] = 2
         cv2.copyTo(vary(under, random), hole, pixels)
-        shares = np.array([[0, 0], [0.3, 0], [-0.3, 0], [0, 0.3], [0, -0.3]])
-        x, y = np.clip(points_in(more[0], shares) - patch[:2], 0, size - 1).astype(int).T
-        shown = (hole[y, x] > 0).any(axis=0) if self._sampling.reach else hole[y[0], x[0]] > 0
-        return pixels, *(np.concatenate([a, b[shown]]) for a, b in zip(objects, more, strict=True))
+        if not self._sampling.reach:
+            x, y = (more[0][:, :2] - patch[:2]).astype(int).clip(0, size - 1).T
+            more = [column[hole[y, x] > 0] for column in more]
+        columns = zip((*objects, layers), (*more, np.full(len(more[0]), 2)), strict=True)
+        return pixels, shown, *map(np.concatenate, columns)
 
     def _patch(
         self, patch: Window, middle: Floats, freedom: float, random: np.random.Generator
@@ -121,7 +132,7 @@ class Sampler:
         """Pixels, boxes, labels and fronts of some ground, with its subject near `middle`."""
         size = np.array([patch.width, patch.height])
         site, point, scale, slack = self._aim(size, random)
-        turn = random.integers(4) * np.pi / 2
+        turn = int(random.integers(4)) * np.pi / 2
         if self._any_angle and random.random() < 0.7:
             turn = random.uniform(0, 2 * np.pi)
         mirror = random.choice([-1, 1])
@@ -162,7 +173,7 @@ class Sampler:
         choice = random.random()
         if choice < sampling.anywhere_share + sampling.empty_share:
             pool = self._empty if choice < sampling.empty_share and self._empty else self._sites
-            site = pool[random.integers(len(pool))]
+            site = pool[int(random.integers(len(pool)))]
             parts = shapely.get_parts(site.tiles[random.integers(len(site.tiles))].ground)
             bounds = parts[random.integers(len(parts))].bounds
             points = random.uniform(bounds[:2], bounds[2:], (8, 2))
@@ -189,3 +200,9 @@ class Sampler:
         offset = matrix @ ((np.array(window[:2]) + 0.5) * factor) + shift - 0.5
         warp = np.column_stack([matrix * factor, offset])
         return np.asarray(cv2.warpAffine(source, warp, (patch.width, patch.height)))
+
+
+def _hole(pixels: Pixels) -> Pixels:
+    """Above 0 where there is no imagery. A few black pixels are only shadow."""
+    black = cv2.inRange(pixels, (0, 0, 0), (0, 0, 0))
+    return np.asarray(cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))

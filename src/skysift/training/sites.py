@@ -80,13 +80,13 @@ class Site:
             return np.asarray(shapely.intersects_xy(self.ground, points))
         places = np.array([tile.place for tile in self.tiles])
         inside = (points[:, None] >= places[:, :2]) & (points[:, None] < places[:, 2:])
-        return np.asarray(inside.all(axis=2).any(axis=1))
+        return np.asarray(np.any(inside.all(axis=2), axis=1))
 
     def near(self, bounds: Floats) -> Ints:
         """The rows of at least those boxes that reach within left, top, right and bottom."""
         order, x, reach = self._by_x
-        rows = order[slice(*np.searchsorted(x, [bounds[0] - reach, bounds[2] + reach]))]
-        y = self.boxes[rows, 1]
+        rows: Ints = order[slice(*np.searchsorted(x, [bounds[0] - reach, bounds[2] + reach]))]
+        y: Floats = self.boxes[rows, 1]
         return rows[(y >= bounds[1] - reach) & (y <= bounds[3] + reach)]
 
     @cached_property
@@ -161,6 +161,8 @@ class SiteReader:
         path = tile.image.path
         if path not in self._scenes:
             self._scenes[path] = Scene(tile.scene.raster, tile.scene.view, self._cache)
+            if tile.scene.raster.sequential:
+                self._scenes[path].unload()
         self._recent[path] = self._scenes[path]
         self._recent.move_to_end(path)
         if len(self._recent) > _OPEN_FILES:

@@ -95,13 +95,13 @@ def rough_overlap(boxes: Floats, truths: Floats) -> Floats:
 
 
 def saliency_truth(batch: Batch, classes: int, stride: int) -> Floats:
-    """(C, classes, h, w): the union of each class's boxes. The smallest box marks one cell."""
-    count, side = batch.pixels.shape[:2]
-    truth = np.zeros((count, classes, side // stride, side // stride), np.uint8)
+    """(C, classes, h, w): the union of each class's boxes, as far as their own ground shows."""
+    shown = batch.shown[:, None, stride // 2 :: stride, stride // 2 :: stride]
+    truth = np.zeros((3, len(shown), classes, *shown.shape[2:]), np.uint8)
     patches = batch.patches // stride
     outlines = (corners_of(batch.boxes) / stride - 0.5 - patches[:, None, :2]).round()
-    for outline, canvas, label, (left, top, right, bottom) in zip(
-        outlines.astype(np.int32), batch.canvases, batch.labels, patches, strict=True
+    for outline, layer, canvas, label, (left, top, right, bottom) in zip(
+        outlines.astype(np.int32), batch.layers, batch.canvases, batch.labels, patches, strict=True
     ):
-        cv2.fillConvexPoly(truth[canvas, label, top:bottom, left:right], outline, 1)
-    return truth.astype(np.float32)
+        cv2.fillConvexPoly(truth[layer, canvas, label, top:bottom, left:right], outline, 1)
+    return np.asarray(np.choose(shown, truth), np.float32)

@@ -13,7 +13,7 @@ from skysift.formats.labels.dataset import Dataset, LabelledImage, Shape, check_
 from skysift.formats.text import finite
 from skysift.geometry.boxes import corners_of, envelopes_of
 from skysift.geometry.overlap import areas_of
-from skysift.names import numbers_of
+from skysift.names import class_name, numbers_of
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
 
@@ -25,7 +25,7 @@ def fits(content: Any) -> bool:
 def read_content(content: Any, file: Path, images: Sequence[Path]) -> Dataset:
     index, place = ImageIndex(images), "its categories or images"
     try:
-        names = {entry["id"]: str(entry["name"]) for entry in content["categories"]}
+        names = {entry["id"]: class_name(entry["name"]) for entry in content["categories"]}
         paths = {entry["id"]: index.find(entry["file_name"], file) for entry in content["images"]}
         for entry in content["images"]:
             check_size(

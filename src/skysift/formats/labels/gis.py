@@ -1,6 +1,7 @@
 """Labels drawn in a GIS, or found by skysift: polygons in any CRS, over one raster or several."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from skysift.formats.layers import OBJECTS_LAYER, Layer, read_layer, write_layer
 from skysift.formats.overlay import Overlay
 from skysift.formats.results import table
 from skysift.geometry.boxes import edge_middles
+from skysift.names import class_name
 from skysift.scenes.frames import check_one_frame, moved, shared_crs
 from skysift.scenes.prepare import Described
 
@@ -70,10 +72,11 @@ def _names(layer: Layer, file: Path, label_field: str | None) -> Array:
     if field is None:
         fields = ", ".join(layer.fields) or "none"
         raise LabelError(f"choose the class field of {file} with --label-field; it has {fields}")
-    values = layer.fields[field].tolist()
-    names = ["" if value is None or value != value else str(value).strip() for value in values]
-    if "" in names:
-        raise LabelError(f"{file}, feature {names.index('') + 1}: its {field} is empty")
+    names: list[str] = []
+    try:
+        names.extend(map(cache(class_name), layer.fields[field].tolist()))
+    except ValueError:
+        raise LabelError(f"{file}, feature {len(names) + 1}: its {field} is empty") from None
     return np.array(names, object)
 
 

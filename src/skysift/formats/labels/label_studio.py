@@ -13,6 +13,7 @@ from skysift.formats.images import ImageIndex, header_of
 from skysift.formats.labels.coco import MALFORMED
 from skysift.formats.labels.dataset import Dataset, LabelledImage, Shape
 from skysift.formats.text import finite
+from skysift.names import class_name
 
 _NAMING = ("rectanglelabels", "polygonlabels", "labels")
 
@@ -62,9 +63,11 @@ def _shape(region: dict[str, Any], width: int, height: int) -> Shape:
     pixels = np.array([width, height]) / 100
     if "points" in region:
         points = np.reshape(finite(np.ravel(region["points"])), (-1, 2))
-        return Shape(str(names[0]), np.vstack([points, points]) * pixels, is_outline=True)
+        return Shape(class_name(names[0]), np.vstack([points, points]) * pixels, is_outline=True)
     x, y, across, down = finite(region[key] for key in ("x", "y", "width", "height"))
     # It turns clockwise about its top left corner.
     turn = np.exp(1j * np.radians(finite([region.get("rotation") or 0])[0]))
     offsets = np.array([[0, 0], [across, 0], [across, down], [0, down]]) * pixels @ [1, 1j] * turn
-    return Shape(str(names[0]), np.column_stack([offsets.real, offsets.imag]) + (x, y) * pixels)
+    return Shape(
+        class_name(names[0]), np.column_stack([offsets.real, offsets.imag]) + (x, y) * pixels
+    )

@@ -22,8 +22,9 @@ CLASSES = (
     "bridge",
     "vehicle",
 )
-_POINT = r"\(\s*(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)\s*\)"
-_LINE = re.compile(rf"{_POINT}\s*,\s*{_POINT}\s*,\s*(10|[1-9])")
+_NUMBER = r"\s*(-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,2})?)\s*"
+_POINT = rf"\({_NUMBER},{_NUMBER}\)"
+_LINE = re.compile(rf"{_POINT}\s*,\s*{_POINT}\s*,\s*(10|[1-9])(?:\.0+)?\s*,?")
 
 
 def read(folder: Path, split: str) -> Dataset | None:

@@ -13,6 +13,7 @@ from skysift.formats.images import ImageIndex, files_in, header_of, images_in, s
 from skysift.formats.labels.dataset import Dataset, LabelledImage, Shape, check_size
 from skysift.formats.text import finite, numbered_lines
 from skysift.geometry.boxes import corners_of, corners_of_envelopes, envelopes_of
+from skysift.names import class_name
 
 _BOUNDS = ("xmin", "ymin", "xmax", "ymax")
 _TURNED = ("cx", "cy", "w", "h", "angle")
@@ -67,12 +68,9 @@ def read_files(files: Sequence[Path], images: Sequence[Path]) -> Dataset:
 
 
 def _shape(file: Path, number: int, element: Element) -> Shape:
-    name = " ".join(element.findtext("name", "").split())
     try:
-        if not name:
-            raise ValueError("it has no name")
         difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
-        return Shape(name, _corners(element), difficult)
+        return Shape(class_name(element.findtext("name")), _corners(element), difficult)
     except ValueError as error:
         raise LabelError(f"{file}, object {number}: {error}") from error
 

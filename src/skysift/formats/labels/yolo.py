@@ -12,7 +12,7 @@ from skysift.formats.images import files_in, header_of, images_in, paired
 from skysift.formats.labels.dataset import Dataset, LabelledImage, Shape
 from skysift.formats.text import bad_line, finite, numbered_lines, read_text
 from skysift.geometry.boxes import corners_of
-from skysift.names import numbers_of
+from skysift.names import class_name, numbers_of
 
 SUFFIXES = (".yaml", ".yml")
 _FAR_OFF = 10  # Shares this far off the image can only be pixels.
@@ -82,7 +82,7 @@ def _shapes(image: Path, text: Path, names: dict[str, Any]) -> Sequence[Shape]:
     for number, line in numbered_lines(text):
         try:
             label, *numbers = finite(line.split())
-            name = str(names[f"{label:g}"])
+            name = class_name(names[f"{label:g}"])
             if len(numbers) == 4:
                 points = corners_of(np.array([[*numbers, 0]]))[0]
             else:

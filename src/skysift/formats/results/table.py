@@ -51,7 +51,9 @@ def read(path: Path) -> Stored:
         try:
             if header := next((row for row in names if set(needed) <= set(row)), None):
                 places = [header.index(name) for name in needed]
-                table = [_row(path, reader.line_num, row, places) for row in rows if any(row)]
+                table = [
+                    _row(path, reader.line_num, row, places, delimiter) for row in rows if any(row)
+                ]
                 break
         except csv.Error as error:
             raise LabelError(f"{path}, line {reader.line_num}: {error}") from error
@@ -62,10 +64,14 @@ def read(path: Path) -> Stored:
     return Stored(texts[:, 0], texts[:, 1], numbers[:, 0], numbers[:, 1:].reshape(-1, 4, 2))
 
 
-def _row(path: Path, line: int, row: list[str], places: list[int]) -> tuple[list[str], list[float]]:
+def _row(
+    path: Path, line: int, row: list[str], places: list[int], delimiter: str
+) -> tuple[list[str], list[float]]:
     try:
         texts = [row[place] for place in places[:2]]
-        numbers = finite(row[place].replace(",", ".") for place in places[2:])
+        numbers = finite(
+            row[place].replace(",", "," if delimiter == "," else ".") for place in places[2:]
+        )
     except (ValueError, IndexError):
         texts, numbers = [""], []
     if not all(texts):
