@@ -109,8 +109,11 @@ def _outline(pixels: Pixels, marks: Marks, corners: Floats) -> None:
     """Draw the boxes at these corners, and a tick out of the front of those that have one."""
     front = corners[:, :2].mean(axis=1)
     ticks = np.stack([front, front + (front - corners.mean(axis=1)) * 0.3], axis=1)
+    weight = 1 + max(pixels.shape) // 1500  # A large picture is mostly seen reduced.
     for label in np.unique(marks.labels).tolist():
         ours = marks.labels == label
         for shapes in (corners[ours], ticks[ours & marks.fronted]):
             fixed = list(((shapes - 0.5) * 2**_SUBPIXEL_BITS).round().astype(np.int32))
-            cv2.polylines(pixels, fixed, True, colour_of(label), 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.polylines(
+                pixels, fixed, True, colour_of(label), weight, cv2.LINE_AA, _SUBPIXEL_BITS
+            )

@@ -5,8 +5,9 @@ Level 0 is the raster resampled and turned the right way by its `View`. Each fur
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import cv2
@@ -20,6 +21,7 @@ from skysift.scenes.stretch import Stretch, fit_stretch
 
 LEVEL_STEP = 3
 CHUNK = 512
+_MOST_PIXELS_TO_REDUCE = 10**9  # What is reduced must be kept, in a temporary file.
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Scene:
         use_overviews: bool = True,
     ) -> None:
         """Where all of level 0 is read anyway, reducing it is cheaper than decoding overviews."""
-        self.uses_overviews = use_overviews and raster.has_overviews
+        huge = raster.width * raster.height > _MOST_PIXELS_TO_REDUCE
+        self.uses_overviews = (use_overviews or huge) and raster.has_overviews
         self.raster = raster
         self.view = view or View()
         self._cache = cache or ChunkCache()
@@ -80,18 +83,11 @@ class Scene:
         """(..., 2) positions in the raster's own pixels to level 0."""
         size: Floats = np.array([self.raster.width, self.raster.height])
         turned = np.where([self.view.flip_x, self.view.flip_y], size - points, points)
-        return turned * (np.array([self.width, self.height]) / size)
+        return np.asarray(turned * (np.array([self.width, self.height]) / size))
 
     def read(self, window: Window, level: int = 0, out: Pixels | None = None) -> Pixels:
         """The window's pixels, black outside the scene. `out`, if given, must start black."""
-        if out is None:
-            out = np.zeros((window.height, window.width, 3), np.uint8)
-        extent = self.extent(level)
-        for tile in (window & extent).tiles(CHUNK):
-            chunk = tile & extent
-            shared = chunk & window
-            out[shared.within(window)] = self._chunk(chunk, level)[shared.within(chunk)]
-        return out
+        return _assembled(window, self.extent(level), partial(self._chunk, level=level), out)
 
     def unload(self) -> None:
         """Move all of level 0 into the cache for good, and close the raster."""
@@ -112,10 +108,10 @@ class Scene:
         if self.uses_overviews:
             # The nearest finer overview is read as it is stored, and OpenCV does the rest.
             factor = LEVEL_STEP**level
-            halvings = 2 ** (factor.bit_length() - 1)
-            ground = chunk.scaled(factor) & self.extent()
-            stored = ground.reduced(halvings)
-            finer = self._render(ground, stored.width, stored.height)
+            shrink = 2 ** (factor.bit_length() - 1)
+            stored = (chunk.scaled(factor) & self.extent()).reduced(shrink)
+            extent = self.extent().reduced(shrink)
+            finer = _assembled(stored, extent, partial(self._overview_chunk, shrink=shrink))
             method = cv2.INTER_LINEAR
         else:
             finer = self.read(chunk.scaled(LEVEL_STEP) & self.extent(level - 1), level - 1)
@@ -126,6 +122,11 @@ class Scene:
                 )
             method = cv2.INTER_AREA
         return np.asarray(cv2.resize(finer, size, interpolation=method))
+
+    def _overview_chunk(self, chunk: Window, shrink: int) -> Pixels:
+        ground = chunk.scaled(shrink) & self.extent()
+        render = partial(self._render, ground, chunk.width, chunk.height)
+        return self._cache.get((self._key, "overview", shrink, chunk), render)
 
     def _values(self, window: Window, width: int, height: int) -> tuple[Array, Array | None]:
         corners = self.to_raster(np.reshape(window, (2, 2)).astype(float))
@@ -162,6 +163,18 @@ class Scene:
             values = values[::4, ::4]
             kept = _not_blank(values)
             yield values[kept if valid is None else kept & valid[::4, ::4]]
+
+
+def _assembled(
+    window: Window, extent: Window, chunk_at: Callable[[Window], Pixels], out: Pixels | None = None
+) -> Pixels:
+    if out is None:
+        out = np.zeros((window.height, window.width, 3), np.uint8)
+    for tile in (window & extent).tiles(CHUNK):
+        chunk = tile & extent
+        shared = chunk & window
+        out[shared.within(window)] = chunk_at(chunk)[shared.within(chunk)]
+    return out
 
 
 def _not_blank(values: Array) -> Array:

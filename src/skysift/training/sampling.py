@@ -105,9 +105,9 @@ class Sampler:
         )
 
     def _filled_patch(self, patch: Window, random: np.random.Generator) -> tuple[Array, ...]:
-        """A patch, and mostly a second one showing through where the first has no imagery.
+        """A patch, and mostly a second one showing where the first has no imagery.
 
-        It gives pixels and the layer shown at each, then boxes, labels, fronts and their layers.
+        It gives pixels and the layer shown at each, then boxes, labels, fronts and layers.
         """
         size = np.array([patch.width, patch.height])
         pixels, *objects = self._patch(patch, size / 2, 1.0, random)
@@ -174,7 +174,7 @@ class Sampler:
         if choice < sampling.anywhere_share + sampling.empty_share:
             pool = self._empty if choice < sampling.empty_share and self._empty else self._sites
             site = pool[int(random.integers(len(pool)))]
-            parts = shapely.get_parts(site.tiles[random.integers(len(site.tiles))].ground)
+            parts = shapely.get_parts(site.tiles[int(random.integers(len(site.tiles)))].ground)
             bounds = parts[random.integers(len(parts))].bounds
             points = random.uniform(bounds[:2], bounds[2:], (8, 2))
             return site, points[site.covers(points).argmax()], scale, size / 2

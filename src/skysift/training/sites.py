@@ -87,7 +87,7 @@ class Site:
         order, x, reach = self._by_x
         rows: Ints = order[slice(*np.searchsorted(x, [bounds[0] - reach, bounds[2] + reach]))]
         y: Floats = self.boxes[rows, 1]
-        return rows[(y >= bounds[1] - reach) & (y <= bounds[3] + reach)]
+        return rows.compress((y >= bounds[1] - reach) & (y <= bounds[3] + reach))
 
     @cached_property
     def _by_x(self) -> tuple[Ints, Floats, float]:

@@ -21,9 +21,13 @@ def style_table(layer: str, classes: Sequence[str]) -> dict[str, Array]:
         "styleSLD": "",
         "description": "One colour per class",
         "owner": "",
+        "ui": "",
     }
     table: dict[str, Array] = {name: np.array([text], object) for name, text in row.items()}
-    return table | {"useAsDefault": np.array([True])}
+    return table | {
+        "useAsDefault": np.array([True]),
+        "update_time": np.array(["now"], "datetime64[s]"),
+    }
 
 
 def _qml(classes: Sequence[str]) -> str:
