@@ -142,6 +142,7 @@ def test_case_26_file_names_and_spellings(lay):
     [
         (LAYOUTS["dota"] | {"labelTxt/a.txt": "\n1 2 3 4 ship 0"}, r"a\.txt, line 2"),
         (LAYOUTS["dota"] | {"labelTxt/a.txt": "nan 2 3 4 5 6 7 8 ship 0"}, r"a\.txt, line 1"),
+        (LAYOUTS["dota"] | {"labelTxt/a.txt": "1 2 3 4 5 6 7 8 ship 0.93"}, r"a\.txt, line 1"),
         (LAYOUTS["dota"] | {"labelTxt/b.txt": ""}, r"b\.txt.*not there"),
         (LAYOUTS["nwpu"] | {"ground truth/a.txt": "(1,2),(3,4),11"}, r"a\.txt, line 1"),
         (LAYOUTS["ucas"] | {"CAR/a.txt": "1 2 3"}, r"a\.txt, line 1"),
@@ -231,6 +232,18 @@ def test_case_21_labels_that_miss_the_raster(tmp_path, drawn):
     drawn[1].set_crs(32634, allow_override=True).to_file(tmp_path / "a.gpkg")
     with pytest.raises(LabelError, match=r"no label of .*a\.gpkg lies on .*site\.tif"):
         dataset_at(tmp_path / "site.tif", "train", tmp_path / "a.gpkg")
+
+
+def test_a_result_saved_in_a_dataset_is_not_taken_for_its_labels(lay, tmp_path, drawn):
+    drawn[1].to_file(tmp_path / "found.gpkg")
+    assert lay(LAYOUTS["voc"]).names == ["grüne Tür"]
+
+
+def test_splits_are_never_mixed(lay):
+    line = "1 1 9 1 9 9 1 9 {} 0".format
+    files = {"images/train/a.jpg": None, "labelTxt/train/a.txt": line("learnt")}
+    files |= {"images/val/b.jpg": None, "labelTxt/val/b.txt": line("scored")}
+    assert (lay(files).names, lay({}, "val").names) == (["learnt"], ["scored"])
 
 
 def test_an_unclear_class_field_is_asked_for(tmp_path, drawn):

@@ -109,9 +109,15 @@ def score_stored(dataset: Dataset, stored: Stored, protocol: Protocol) -> Scores
     labels = numbers_of(stored.label, classes)
     groups: dict[Path, list[int]] = {image.path: [] for image in dataset.images}
     index = ImageIndex(list(groups))
-    owners = {source: index.find(source, "a detection") for source in set(stored.source)}
+    sources = sorted(set(stored.source))
+    owners = {name: index.find(name, "a detection") for name in sources if index.fitting(name)}
+    if sources and not owners:
+        raise LabelError(
+            f"the detections are on other images than the labels, such as {sources[0]}"
+        )
     for row, source in enumerate(stored.source):
-        groups[owners[source]].append(row)
+        if source in owners:
+            groups[owners[source]].append(row)
     truths, matches = [Truths.of(image, classes) for image in dataset.images], []
     for image, true in zip(dataset.images, truths, strict=True):
         rows = np.array(groups[image.path], int)
@@ -125,6 +131,10 @@ def score_stored(dataset: Dataset, stored: Stored, protocol: Protocol) -> Scores
     if not curves:
         raise LabelError("every label is marked as difficult, so there is nothing to score")
     notes = list(dataset.notes)
+    if others := [name for name in sources if name not in owners]:
+        notes.append(
+            f"not scored, as they have no labels: {len(others):,} images, such as {others[0]}"
+        )
     if strangers := sorted(set(stored.label[labels < 0])):
         notes.append(f"not scored, as no label has the class: {', '.join(strangers)}")
     if unseen := [name for name, curve in curves.items() if not len(curve.scores)]:

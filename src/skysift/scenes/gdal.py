@@ -46,7 +46,9 @@ def reading(path: str) -> Iterator[None]:
 
 
 def _reason(path: str, cause: BaseException) -> str:
-    text = " ".join(public_name(word) for word in str(cause).split())
+    # GDAL also quotes a URL by its last part, which `public_name` would not know for one.
+    query = path[path.index("?") :] if "?" in path and public_name(path) != path else ""
+    text = " ".join(public_name(word) for word in str(cause).replace(query, "").split())
     if str(cause).startswith(f"{path}: No such file"):
         return "there is no such file"
     if "not recognized as" in text:

@@ -14,6 +14,7 @@ from skysift.names import class_key
 FRONTED = frozenset({"plane", "helicopter", "ship", "small-vehicle", "large-vehicle"})
 _ROUND = frozenset({"storage-tank", "roundabout"})
 _FROM_OUTLINE = 3  # The flag of a box fitted to an outline, whose corners tell of no front.
+_FLAGS = frozenset("0123456789")
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:\s*(.*)", re.IGNORECASE)
 
 
@@ -21,6 +22,7 @@ def read(folder: Path, split: str) -> Dataset | None:
     images, labels = subfolder(folder, "images"), subfolder(folder, "labelTxt")
     if images is None or labels is None:
         return None
+    images, labels = (subfolder(place, split) or place for place in (images, labels))
     pairs = list(paired(images_in(images), files_in(labels, {".txt"})))
     labelled = [_read_image(image, text) if text else LabelledImage(image) for image, text in pairs]
     bare = sum(text is None for _, text in pairs)
@@ -51,8 +53,8 @@ def _read_image(image: Path, text: Path) -> LabelledImage:
 def _parse(line: str) -> tuple[list[float], str, int]:
     words = line.split()
     corners, rest = finite(words[:8]), words[8:]
-    flag = int(rest.pop()) if len(rest) > 1 and rest[-1] in ("0", "1", "2", "3") else 0
-    if not rest:
+    flag = int(rest.pop()) if len(rest) > 1 and rest[-1] in _FLAGS else 0
+    if not rest or (len(rest) > 1 and rest[-1].startswith(("0.", "1."))):  # That is a score.
         raise ValueError(line)
     return corners, " ".join(rest), flag
 

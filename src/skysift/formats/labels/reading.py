@@ -62,38 +62,42 @@ def _read_folder(folder: Path, split: str, labelling: Labelling) -> Dataset:
     for read in (dota.read, nwpu.read, yolo.read, ucas.read):
         if dataset := read(folder, split):
             return dataset
-    files = _label_files(folder, split)
-    parts = (subfolder(folder, name) for name in _SPLIT_FOLDERS[split])
-    if not files and (part := next(filter(None, parts), None)):
+    part = next(filter(None, (subfolder(folder, name) for name in _SPLIT_FOLDERS[split])), None)
+    files = [
+        file
+        for file in _label_files(folder, {".json"}, split, named_only=part is not None)
+        if any(kind.fits(read_json(file)) for kind in _JSON_KINDS)
+    ]
+    if not files and part is not None:
         return _read_folder(part, split, labelling)
+    if not files and (dataset := voc.read(folder, split)):
+        return dataset
+    # Vector files come last, since one may as well be a result that was saved there.
+    files = files or _label_files(folder, set(gis.SUFFIXES), split)
     if len(files) > 1:
         raise LabelError(
             f"{folder} has both {files[0].name} and {files[1].name}; choose with --labels"
         )
-    if files:
-        return _read_file(files[0], images_in(folder), split, labelling)
-    if dataset := voc.read(folder, split):
-        return dataset
-    raise LabelError(
-        f"{folder} holds no labels that skysift reads: DOTA, NWPU VHR-10, UCAS-AOD, VOC, YOLO, "
-        "COCO, Label Studio, or a vector file named with --labels"
-    )
+    if not files:
+        raise LabelError(
+            f"{folder} holds no labels that skysift reads: DOTA, NWPU VHR-10, UCAS-AOD, VOC, "
+            "YOLO, COCO, Label Studio, or a vector file named with --labels"
+        )
+    dataset = _read_file(files[0], images_in(folder), split, labelling)
+    if files[0].suffix.lower() in gis.SUFFIXES:
+        return replace(dataset, notes=[f"took the labels from {files[0]}", *dataset.notes])
+    return dataset
 
 
-def _label_files(folder: Path, split: str) -> list[Path]:
-    """The JSON and vector files that could label a folder; those named for the split, if any."""
+def _label_files(
+    folder: Path, suffixes: set[str], split: str, *, named_only: bool = False
+) -> list[Path]:
+    """The files in a folder or its `annotations`; only those named for the split, if any are."""
     places = filter(None, (folder, subfolder(folder, "annotations")))
     paths = sorted(path for place in places for path in place.iterdir() if path.name[0] != ".")
-    files = [path for path in paths if path.suffix.lower() in (".json", *gis.SUFFIXES)]
-    if named := [file for file in files if split in file.stem.lower()]:
-        files = named
-    elif any(subfolder(folder, name) for name in _SPLIT_FOLDERS[split]):
-        return []  # It would label the other splits too.
-    return [
-        file
-        for file in files
-        if file.suffix.lower() != ".json" or any(kind.fits(read_json(file)) for kind in _JSON_KINDS)
-    ]
+    files = [path for path in paths if path.suffix.lower() in suffixes]
+    named = [file for file in files if split in file.stem.lower()]
+    return named if named or named_only else files
 
 
 def _read_file(file: Path, images: Sequence[Path], split: str, labelling: Labelling) -> Dataset:
