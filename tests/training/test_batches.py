@@ -17,7 +17,7 @@ from skysift.training.losses import detector_loss
 from skysift.training.recipe import DETECTOR_SAMPLING, sampler_of
 from skysift.training.sampling import Batch
 from skysift.training.sites import SiteReader
-from skysift.training.targets import assign, saliency_truth
+from skysift.training.targets import assign, saliency_emphasis, saliency_truth
 from tests.painting import COLOURS, GROUND, SHIP, TANK, UTM, paint, write_dota, write_raster
 
 
@@ -115,6 +115,8 @@ def test_saliency_is_the_union_of_the_boxes():
     assert truth[0, 6:9, 8:17].all()
     assert truth[0, 37, 37] == 1
     assert (truth[0].sum() < 50, truth[1].sum()) == (True, 0)
+    emphasis = saliency_emphasis(batch, 2, 8)[0, 0]
+    assert np.argwhere(emphasis > 1).tolist() == [[7, 12], [37, 37]]
     batch.shown[0, :, 96:] = 2
     assert saliency_truth(batch, 2, 8)[0, 0].any(axis=0).nonzero()[0].max() == 11
 

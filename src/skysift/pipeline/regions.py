@@ -62,14 +62,15 @@ def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
         place = Window(0, 0, widest, windows[0].height)
         return place.snapped(_CANVAS_STEP if place.area > 100 else 2), [place]
     widths = [width for width in _CANVAS_WIDTHS if width >= widest] or [widest]
-    return min((_pack(windows, width) for width in widths), key=lambda packed: packed[0].area)
+    packings = (_pack(windows, width, order) for width in widths for order in ("area", "height"))
+    return min(packings, key=lambda packed: packed[0].area)
 
 
-def _pack(windows: Sequence[Window], width: int) -> tuple[Window, list[Window]]:
-    """Largest first, each window goes as near the top as those before it allow."""
+def _pack(windows: Sequence[Window], width: int, order: str) -> tuple[Window, list[Window]]:
+    """Largest `order` first, each window goes as near the top as those before it allow."""
     skyline = [0] * width
     places = list(windows)
-    for index in sorted(range(len(windows)), key=lambda index: -windows[index].area):
+    for index in sorted(range(len(windows)), key=lambda index: -getattr(windows[index], order)):
         across, down = windows[index].width, windows[index].height
         top, left = min((max(skyline[x : x + across]), x) for x in range(width - across + 1))
         skyline[left : left + across] = [top + down] * across

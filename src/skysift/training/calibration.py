@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import shapely
 
 from skysift.arrays import Floats
-from skysift.geometry.boxes import corners_of
+from skysift.geometry.boxes import boxes_of, corners_of
 from skysift.metrics.matching import Matches, Protocol, Truths, match
 from skysift.metrics.precision import LEAST_SCORE, curve_of, mean_average_precision
 from skysift.models.card import Card
@@ -27,6 +28,7 @@ _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at thi
 _SCREEN_LOSS = 0.004
 _SCREEN_SAFETY = 0.5
 _FEWEST_FOR_A_SCREEN = 20
+_SHORTEST_SEEN = 6  # In the screener's own pixels.
 _LEVELS = np.geomspace(1e-5, 1, 101)
 
 
@@ -36,6 +38,9 @@ class Trial:
 
     matches: Matches
     truths: Truths
+    """Difficult objects count here, since users want them too; only those cut off are ignored."""
+    scored: tuple[Matches, Truths]
+    """The same as `evaluate` has it."""
     saliency: Floats
     """Per detection, of its class at its centre."""
     ground: Floats
@@ -66,8 +71,11 @@ def try_on(
             saliency, ground = _screen(search, findings)
         found, truths = findings.objects, Truths.of(image, card.names)
         corners = scene.to_raster(corners_of(found.boxes))
-        matches = match(corners, found.labels, found.scores, truths, protocol)
-        return Trial(matches, truths, saliency, ground)
+        size = (scene.raster.width, scene.raster.height)
+        cut = ((truths.corners < 0) | (truths.corners > size)).any(axis=(1, 2))
+        wanted = replace(truths, ignored=truths.ignored & cut)
+        against = partial(match, corners, found.labels, found.scores, protocol=protocol)
+        return Trial(against(wanted), wanted, (against(truths), truths), saliency, ground)
 
     with ThreadPoolExecutor(usable_cores()) as blocks, ThreadPoolExecutor(usable_cores()) as scenes:
         return list(scenes.map(trial, tiles))
@@ -92,7 +100,7 @@ def _screen(search: Search, findings: Findings) -> tuple[Floats, Floats]:
 
 
 def score_of(trials: Sequence[Trial], classes: int, protocol: Protocol) -> float:
-    matches, truths = [t.matches for t in trials], [t.truths for t in trials]
+    matches, truths = zip(*(trial.scored for trial in trials), strict=True)
     return mean_average_precision(
         [curve_of(matches, truths, [c]) for c in range(classes)], protocol
     )
@@ -120,7 +128,8 @@ def with_thresholds(card: Card, trials: Sequence[Trial]) -> Card:
 def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     """Each class gets a saliency that nearly all of its found objects reach, with room to spare.
 
-    A class gets none, and is searched everywhere, if that would keep most ground anyway.
+    A class gets none, and is searched everywhere, if it is too small for the screener to see, or
+    if most ground would be kept anyway.
     """
     labels = np.concatenate([trial.matches.labels for trial in trials])
     scores = np.concatenate([trial.matches.scores for trial in trials])
@@ -135,12 +144,19 @@ def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     rare = [len(values) * _SCREEN_LOSS < 1 for values in own]
     pooled = saliency[true & np.array(rare)[labels]]
     pooled = pooled if len(pooled) >= _FEWEST_FOR_A_SCREEN else saliency[true]
+    lengths = np.concatenate([boxes_of(t.truths.corners)[:, 2:4].max(axis=1) for t in trials])
+    visible = lengths * card.zoom / LEVEL_STEP >= _SHORTEST_SEEN
+    votes = np.bincount(np.concatenate([t.truths.labels for t in trials]), visible - 0.5, len(own))
     entries = []
-    for entry, values, is_rare, reached in zip(card.classes, own, rare, ground, strict=True):
+    for entry, values, is_rare, reached, vote in zip(
+        card.classes, own, rare, ground, votes, strict=True
+    ):
         witnesses = [some for some in (values, pooled if is_rare else values) if len(some)]
         least = _SCREEN_SAFETY * min(float(np.quantile(some, _SCREEN_LOSS)) for some in witnesses)
         kept = np.interp(least, _LEVELS, reached) / reached[0]
         entries.append(
-            replace(entry, screen_threshold=float(f"{least:.2g}") if kept < 0.6 else None)
+            replace(
+                entry, screen_threshold=float(f"{least:.2g}") if kept < 0.6 and vote >= 0 else None
+            )
         )
     return replace(card, classes=entries)

@@ -92,12 +92,13 @@ def angle_loss(vectors: Tensor, angles: Tensor, aspects: Tensor, fronted: Tensor
     return heading + 0.5 * twice + 0.3 * fourfold
 
 
-def saliency_loss(logits: Tensor, truth: Tensor) -> Tensor:
-    """Eq. 9-14, per class over the batch and then averaged. Both are (N, classes, h, w)."""
+def saliency_loss(logits: Tensor, truth: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
+    """Eq. 9-14, per class over the batch and then averaged. All are (N, classes, h, w)."""
     over = (0, 2, 3)
     saliency = logits.sigmoid()
     share = truth.mean(over, keepdim=True).clamp(_LEAST_SALIENT_SHARE, 0.5)
-    entropy = share * (1 - truth) * logsigmoid(-logits) + (1 - share) * truth * logsigmoid(logits)
+    entropy = share * (1 - truth) * logsigmoid(-logits)
+    entropy = entropy + (1 - share) * emphasis * truth * logsigmoid(logits)
     hits = (truth * saliency).sum(over)
     precision = hits / (saliency.sum(over) + _EPSILON)
     recall = hits / (truth.sum(over) + _EPSILON)

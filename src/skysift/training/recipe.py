@@ -18,7 +18,7 @@ from skysift.training.fitting import fit
 from skysift.training.losses import detector_loss, saliency_loss
 from skysift.training.sampling import Batch, Sampler, Sampling
 from skysift.training.sites import Site, SiteReader
-from skysift.training.targets import saliency_truth
+from skysift.training.targets import saliency_emphasis, saliency_truth
 
 DETECTOR_SAMPLING = Sampling(
     canvases=3,
@@ -92,10 +92,12 @@ def fit_networks(
 
 def _screener_loss(outputs: Sequence[Tensor], batch: Batch) -> Tensor:
     """The saliency loss at every level of the pyramid; the finest, which is used, counts most."""
-    fine, middle, prior = (output.float() for output in outputs)
-    stride = batch.pixels.shape[1] // fine.shape[2]
-    truth = torch.from_numpy(saliency_truth(batch, fine.shape[1], stride)).to(fine.device)
-    coarser = saliency_loss(middle, max_pool2d(truth, 2)) + saliency_loss(
-        prior, max_pool2d(truth, 4)
+    classes, stride = outputs[0].shape[1], batch.pixels.shape[1] // outputs[0].shape[2]
+    maps = [
+        torch.from_numpy(of(batch, classes, stride)) for of in (saliency_truth, saliency_emphasis)
+    ]
+    fine, middle, prior = (
+        saliency_loss(output.float(), *(max_pool2d(wanted, 2**level) for wanted in maps))
+        for level, output in enumerate(outputs)
     )
-    return saliency_loss(fine, truth) + 0.15 * coarser
+    return fine + 0.15 * (middle + prior)

@@ -12,6 +12,7 @@ from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES, decode_cells
 from skysift.training.sampling import Batch
 
 _CELLS_PER_OBJECT = 8
+_CENTRE_EMPHASIS, _RIM_EMPHASIS = 2.0, 0.08
 _NEIGHBOURS = np.stack(np.meshgrid(np.arange(-2, 3), np.arange(-2, 3)), axis=-1).reshape(-1, 2)
 _SIZES = ((5, 96), (44, np.inf))
 """The longer side of the objects that the bottom and the top output may answer for."""
@@ -105,3 +106,17 @@ def saliency_truth(batch: Batch, classes: int, stride: int) -> Floats:
     ):
         cv2.fillConvexPoly(truth[layer, canvas, label, top:bottom, left:right], outline, 1)
     return np.asarray(np.choose(shown, truth), np.float32)
+
+
+def saliency_emphasis(batch: Batch, classes: int, stride: int) -> Floats:
+    """(C, classes, h, w): how much each salient cell counts.
+
+    The screen keeps an object if it marks its centre. Weighing centres up and the rest down makes
+    a small object count nearly as much as a large one, and keeps the marks from spreading.
+    """
+    count, side = batch.pixels.shape[:2]
+    emphasis = np.full((count, classes, side // stride, side // stride), _RIM_EMPHASIS, np.float32)
+    centres = np.clip(batch.boxes[:, :2], batch.patches[:, :2], batch.patches[:, 2:] - 1)
+    columns, rows = (centres // stride).astype(int).T
+    emphasis[batch.canvases, batch.labels, rows, columns] = _CENTRE_EMPHASIS
+    return emphasis
