@@ -21,13 +21,14 @@ def layers(windows, outer):
 
 
 @given(blobs)
-def test_regions_hold_every_mark_once_and_never_cost_more_than_the_block(blobs):
+def test_regions_hold_every_mark_once_and_fit_on_a_canvas(blobs):
     block = Window(0, 0, 48, 48)
     marked = layers([Window(x, y, x + w, y + h) & block for x, y, w, h in blobs], block) > 0
     regions = cover(marked, 1)
     assert (layers(regions, block) >= marked).all()
     assert layers(regions, block).max() == 1
-    assert sum(region.grown(1).area for region in regions) <= block.grown(1).area
+    canvas, places = pack([region.grown(2) for region in regions])
+    assert all(place & canvas == place for place in places)
 
 
 @given(blobs)

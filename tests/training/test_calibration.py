@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from skysift.geometry.boxes import corners_of
@@ -26,7 +28,9 @@ def test_the_threshold_lies_midway_between_false_and_true():
 
 
 def test_the_screen_leaves_room_under_the_faintest_objects():
-    assert 0.1 < with_screen(CARD, [trial()]).classes[0].screen_threshold < 0.4
+    faint = replace(trial(), saliency=trial().saliency / 10)
+    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.02
+    assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.1
 
 
 def test_a_tiny_class_or_one_marked_everywhere_is_not_screened():

@@ -12,8 +12,8 @@ from skysift.arrays import Array, Flags, Floats, Pixels
 from skysift.geometry.boxes import corners_of, envelopes_of, points_in, upright
 from skysift.geometry.candidates import Candidates
 from skysift.geometry.windows import Window
-from skysift.pipeline.regions import cover, pack
-from skysift.pipeline.screening import CELL, Ground, ground_of
+from skysift.pipeline.regions import alone, cover, pack
+from skysift.pipeline.screening import CELL, Ground, context_of, ground_of
 from skysift.pipeline.search import MARGIN, Block, Search
 from skysift.scenes.scene import LEVEL_STEP
 
@@ -80,19 +80,31 @@ def _plan(
     everything = Window(0, 0, marked.shape[1], marked.shape[0])
     # Marks span whole objects, so they need little context, except where the block cuts them.
     margin = 1 if search.screened and search.area is None else MARGIN // CELL
-    plans = []
-    for regions in (cover(marked, margin), [everything]):
-        cores = [region.shifted(origin.left, origin.top) for region in regions]
-        windows = [_with_context(core, origin, margin) & limits for core in cores]
-        plans.append((cores, windows, *pack(windows)))
-    cores, windows, canvas, places = min(plans, key=lambda plan: plan[2].area)
+    whole = everything.shifted(*origin[:2])
+    cores, windows = [whole], [whole.grown(MARGIN // CELL) & limits]
+    canvas, places = alone(windows[0])
+    if not marked.all():
+        regions, context = cover(marked, margin), context_of(search, block, marked)
+        seen = [
+            _with_context(one, context, margin).shifted(*origin[:2]) & limits for one in regions
+        ]
+        if (packed := pack(seen))[0].area < canvas.area:
+            cores, windows = [one.shifted(*origin[:2]) for one in regions], seen
+            canvas, places = packed
     cores, windows, places = ([w.scaled(CELL) for w in some] for some in (cores, windows, places))
     return cores, windows, canvas.scaled(CELL), places
 
 
-def _with_context(core: Window, block: Window, margin: int) -> Window:
-    sides = zip(core, block, core.grown(margin), block.grown(MARGIN // CELL), strict=True)
-    return Window(*(far if edge == limit else near for edge, limit, near, far in sides))
+def _with_context(region: Window, context: Flags, margin: int) -> Window:
+    """The region with the context within `margin` of it, and a full margin at the block's edge."""
+    block = Window(0, 0, context.shape[1], context.shape[0])
+    reach = region.grown(margin) & block
+    rows, columns = context[reach.within(block)].nonzero()
+    needed = Window(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1).shifted(
+        *reach[:2]
+    )
+    sides = zip(region, block, needed, block.grown(MARGIN // CELL), strict=True)
+    return Window(*(far if edge == limit else int(near) for edge, limit, near, far in sides))
 
 
 def _on_no_data(pixels: Pixels, boxes: Floats, places: Array) -> Flags:

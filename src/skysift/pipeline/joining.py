@@ -43,4 +43,5 @@ def search_scene(search: Search, pool: Executor, advance: Callable[[float], None
     if search.area is not None:
         shapely.prepare(search.area)
         found = found[shapely.intersects_xy(search.area, found.boxes[:, :2])]
-    return Findings(found[np.lexsort((found.labels, found.boxes[:, 0], found.boxes[:, 1]))], ground)
+    x, y = found.boxes[:, :2].T
+    return Findings(found[np.lexsort((found.labels, x, y.round(1)))], ground)

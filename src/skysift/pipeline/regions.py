@@ -10,16 +10,20 @@ import numpy as np
 from skysift.arrays import Flags, Ints
 from skysift.geometry.windows import Window
 
-_CANVAS_WIDTHS = (16, 32, 52)
-_CANVAS_STEP = 4  # The runtime sets itself up anew for each shape, so shapes are kept few.
+# The runtime sets itself up anew for each shape, in time and in memory, so shapes are kept few.
+_CANVAS_WIDTH = 28
+_CANVAS_STEP = 8
 
 
 def cover(marked: Flags, margin: int) -> list[Window]:
-    """Rectangles that do not overlap and hold every marked cell, cheap to read with `margin`."""
+    """Rectangles that do not overlap and hold every marked cell, cheap to read with `margin`.
+
+    Each fits across a canvas with a margin of up to 2.
+    """
     return _cover(marked, Window(0, 0, marked.shape[1], marked.shape[0]), margin)[1]
 
 
-def _cover(marked: Flags, window: Window, margin: int) -> tuple[int, list[Window]]:
+def _cover(marked: Flags, window: Window, margin: int) -> tuple[float, list[Window]]:
     part = marked[window.top : window.bottom, window.left : window.right]
     rows, columns = part.sum(axis=1), part.sum(axis=0)
     (ys,), (xs,) = rows.nonzero(), columns.nonzero()
@@ -28,12 +32,14 @@ def _cover(marked: Flags, window: Window, margin: int) -> tuple[int, list[Window
     tight = Window(int(xs[0]), int(ys[0]), int(xs[-1]) + 1, int(ys[-1]) + 1)
     rows, columns = rows[tight.top : tight.bottom], columns[tight.left : tight.right]
     tight = tight.shifted(window.left, window.top)
-    whole = tight.grown(margin).area
+    fits = tight.width <= _CANVAS_WIDTH - 4
+    whole = tight.grown(margin).area if fits else np.inf
     # A cut adds two margins, which the unmarked cells must be able to pay for.
-    if tight.area - rows.sum() <= 2 * margin * (min(tight.width, tight.height) + 2 * margin):
+    full = tight.area - rows.sum() <= 2 * margin * (min(tight.width, tight.height) + 2 * margin)
+    if full and fits:
         return whole, [tight]
     (row_cost, row), (column_cost, column) = _thinnest(rows), _thinnest(columns)
-    if (row_cost, tight.width) < (column_cost, tight.height):
+    if not full and (row_cost, tight.width) < (column_cost, tight.height):
         cut = tight.top + row
         halves = tight._replace(bottom=cut), tight._replace(top=cut)
     else:
@@ -57,13 +63,14 @@ def _thinnest(counts: Ints) -> tuple[float, int]:
 
 def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
     """A small canvas, and a place on it for each window."""
-    widest = max(window.width for window in windows)
-    if len(windows) == 1:
-        place = Window(0, 0, widest, windows[0].height)
-        return place.snapped(_CANVAS_STEP if place.area > 100 else 2), [place]
-    widths = [width for width in _CANVAS_WIDTHS if width >= widest] or [widest]
-    packings = (_pack(windows, width, order) for width in widths for order in ("area", "height"))
+    packings = (_pack(windows, _CANVAS_WIDTH, order) for order in ("area", "height"))
     return min(packings, key=lambda packed: packed[0].area)
+
+
+def alone(window: Window) -> tuple[Window, list[Window]]:
+    """The same for one window of any width."""
+    place = Window(0, 0, window.width, window.height)
+    return place.snapped(4 if place.area > 100 else 2), [place]
 
 
 def _pack(windows: Sequence[Window], width: int, order: str) -> tuple[Window, list[Window]]:
@@ -75,4 +82,4 @@ def _pack(windows: Sequence[Window], width: int, order: str) -> tuple[Window, li
         top, left = min((max(skyline[x : x + across]), x) for x in range(width - across + 1))
         skyline[left : left + across] = [top + down] * across
         places[index] = Window(left, top, left + across, top + down)
-    return Window(0, 0, width, max(skyline)).snapped(_CANVAS_STEP), places
+    return Window(0, 0, width, -(-max(skyline) // _CANVAS_STEP) * _CANVAS_STEP), places

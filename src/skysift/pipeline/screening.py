@@ -14,6 +14,8 @@ from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
 
 CELL = SIZE_STEP
 _SCREEN_MARGIN = 16
+_CONTEXT, _MARK = 1, 2
+_BRIGHT = 0.7
 _SCREENED_LEVELS = 2  # Coarser ones cost less to search than to screen.
 
 
@@ -98,7 +100,15 @@ def _not_black(probes: Pixels) -> Flags:
     return _pooled(probes[..., 0] | probes[..., 1] | probes[..., 2], 4)
 
 
-def _marked(search: Search, core: Window, level: int, present: Flags) -> Flags:
+def context_of(search: Search, block: Block, marked: Flags) -> Flags:
+    """The cells that the detector must see, to judge the marked ones."""
+    if not search.screened or block.level > 0 or search.area is not None:
+        return np.ones_like(marked)
+    core = (block.window & search.scene.extent()).snapped(CELL)
+    return _marked(search, core, 0, marked, _CONTEXT)
+
+
+def _marked(search: Search, core: Window, level: int, present: Flags, least: int = _MARK) -> Flags:
     factor = LEVEL_STEP**level
     fine = core.scaled(factor).reduced(CELL)
     marked = np.zeros((fine.height, fine.width), bool)
@@ -108,19 +118,40 @@ def _marked(search: Search, core: Window, level: int, present: Flags) -> Flags:
         if present[(cells & fine).reduced(factor).within(core.reduced(CELL))].any():
             marks = _marks(search, tile.reduced(LEVEL_STEP))
             known = Window(0, 0, marks.shape[1], marks.shape[0]).shifted(*cells[:2]) & fine
-            marked[known.within(fine)] = marks[known.within(cells)][..., relevant].any(axis=2)
+            marked[known.within(fine)] = (
+                marks[known.within(cells)][..., relevant].max(axis=2) >= least
+            )
     return _pooled(marked, factor)
 
 
 def _marks(search: Search, chunk: Window) -> Pixels:
-    """(h, w, wanted classes) whether each level-0 cell under a level-1 chunk is salient."""
+    """(h, w, wanted classes) `_MARK`, `_CONTEXT` or 0 for the level-0 cells under a chunk."""
 
     def make() -> Pixels:
-        least = [search.card.classes[number].screen_threshold for number in search.classes]
-        saliency = saliency_of(search.scene, search.networks, chunk)[..., search.classes]
-        return np.asarray(on_cells(saliency >= np.array(least)), np.uint8)
+        saliency = saliency_of(search.scene, search.networks, chunk)
+        entries = ((n, search.card.classes[n].screen_threshold or 0) for n in search.classes)
+        return np.dstack([_class_marks(saliency[..., number], least) for number, least in entries])
 
     return search.marks.get(chunk, make, dear=True)
+
+
+def _class_marks(saliency: Floats, least: float) -> Pixels:
+    """A faint spot of its own may be an object; the faint fringe of a bright one is not.
+
+    A bright spot spans its object and needs little around it. A faint one may be just its centre.
+    """
+    nearby = np.asarray(cv2.dilate(saliency, np.ones((3, 3), np.uint8)))
+    marked = (saliency >= least) & (saliency >= nearby / 2)
+    context = _spread(marked, 2) | _spread(marked & (nearby < _BRIGHT), 4)
+    return np.where(on_cells(marked), _MARK, context).astype(np.uint8)
+
+
+def _spread(spots: Flags, steps: int) -> Flags:
+    """The cells within so many steps of 8 pixels from the screener's spots."""
+    fine = spots.repeat(LEVEL_STEP, 0).repeat(LEVEL_STEP, 1).view(np.uint8)
+    return _pooled(
+        cv2.dilate(fine, np.ones((2 * steps + 1,) * 2, np.uint8)), CELL // SALIENCY_STRIDE
+    )
 
 
 def _pooled(values: Array, factor: int) -> Flags:

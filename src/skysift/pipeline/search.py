@@ -24,6 +24,7 @@ MARGIN = 64
 """The context that a block reads on each side."""
 
 LEVELS = 3
+_SWATH = 6
 _LONGEST_AT_A_LEVEL = 384
 _SHORTEST_AT_LEVEL_1 = 2 * MARGIN
 
@@ -78,7 +79,7 @@ class Search:
             fits = max(self.scene.width, self.scene.height) > self.band(level)[0]
             if fits and self.classes_at(level)[self.classes].any():
                 grid = self.scene.extent(level).reduced(BLOCK)
-                for left in range(0, grid.width, 6):
+                for left in range(0, grid.width, _SWATH):
                     for row in range(grid.height):
-                        columns = range(left, min(left + 6, grid.width))
+                        columns = range(left, min(left + _SWATH, grid.width))
                         yield from (Block(level, row, column) for column in columns)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
@@ -99,9 +100,14 @@ class FileRaster:
             resampling = Resampling.nearest
         numbers = list(self.bands.numbers)
         with reading(self._origin), self._handle() as dataset:
-            values = np.empty((height, width, len(numbers)), dataset.dtypes[numbers[0] - 1])
-            out = values.transpose(2, 0, 1)
-            dataset.read(numbers, window=window, out=out, resampling=resampling)
+            shape = (len(numbers), height, width)
+            planes = dataset.read(numbers, window=window, out_shape=shape, resampling=resampling)
+            # OpenCV interleaves bytes faster than GDAL or NumPy.
+            values = (
+                np.atleast_3d(cv2.merge([*planes]))
+                if planes.dtype == np.uint8
+                else np.dstack(planes)
+            )
             valid = valid_values(values, self._nodata)
             if self._masked or self._alpha:
                 read = dataset.read_masks if self._masked else dataset.read

@@ -27,6 +27,7 @@ COARSER = 0.6
 _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at this many truths.
 _SCREEN_LOSS = 0.004
 _SCREEN_SAFETY = 0.5
+_HIGHEST_SCREEN = 0.1  # Labelled objects mostly stand in crowds, and a lone one looks fainter.
 _FEWEST_FOR_A_SCREEN = 20
 _SHORTEST_SEEN = 6  # In the screener's own pixels.
 _LEVELS = np.geomspace(1e-5, 1, 101)
@@ -153,6 +154,7 @@ def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     ):
         witnesses = [some for some in (values, pooled if is_rare else values) if len(some)]
         least = _SCREEN_SAFETY * min(float(np.quantile(some, _SCREEN_LOSS)) for some in witnesses)
+        least = min(least, _HIGHEST_SCREEN)
         kept = np.interp(least, _LEVELS, reached) / reached[0]
         entries.append(
             replace(
