@@ -33,6 +33,8 @@ def test_the_screen_leaves_room_under_the_faintest_objects():
     assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.1
 
 
-def test_a_tiny_class_or_one_marked_everywhere_is_not_screened():
+def test_a_class_that_is_rare_tiny_or_marked_everywhere_is_not_screened():
+    rarely_found = Card([ClassCard("a", threshold=0.85)])
+    assert with_screen(rarely_found, [trial()]).classes[0].screen_threshold is None
     assert with_screen(CARD, [trial(length=10)]).classes[0].screen_threshold is None
     assert with_screen(CARD, [trial(kept=0.8)]).classes[0].screen_threshold is None

@@ -63,6 +63,8 @@ def _thinnest(counts: Ints) -> tuple[float, int]:
 
 def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
     """A small canvas, and a place on it for each window."""
+    if len(windows) == 1:
+        return alone(windows[0])
     packings = (_pack(windows, _CANVAS_WIDTH, order) for order in ("area", "height"))
     return min(packings, key=lambda packed: packed[0].area)
 

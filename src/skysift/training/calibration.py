@@ -28,7 +28,7 @@ _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at thi
 _SCREEN_LOSS = 0.004
 _SCREEN_SAFETY = 0.5
 _HIGHEST_SCREEN = 0.1  # Labelled objects mostly stand in crowds, and a lone one looks fainter.
-_FEWEST_FOR_A_SCREEN = 20
+_FEWEST_FOR_A_SCREEN = 100  # Fewer found objects cannot vouch for keeping 99%.
 _SHORTEST_SEEN = 6  # In the screener's own pixels.
 _LEVELS = np.geomspace(1e-5, 1, 101)
 
@@ -129,8 +129,8 @@ def with_thresholds(card: Card, trials: Sequence[Trial]) -> Card:
 def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     """Each class gets a saliency that nearly all of its found objects reach, with room to spare.
 
-    A class gets none, and is searched everywhere, if it is too small for the screener to see, or
-    if most ground would be kept anyway.
+    A class gets none, and is searched everywhere, if it is too small for the screener to see, too
+    rare to tell, or if most ground would be kept anyway.
     """
     labels = np.concatenate([trial.matches.labels for trial in trials])
     scores = np.concatenate([trial.matches.scores for trial in trials])
@@ -156,9 +156,6 @@ def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
         least = _SCREEN_SAFETY * min(float(np.quantile(some, _SCREEN_LOSS)) for some in witnesses)
         least = min(least, _HIGHEST_SCREEN)
         kept = np.interp(least, _LEVELS, reached) / reached[0]
-        entries.append(
-            replace(
-                entry, screen_threshold=float(f"{least:.2g}") if kept < 0.6 and vote >= 0 else None
-            )
-        )
+        usable = kept < 0.6 and vote >= 0 and len(values) >= _FEWEST_FOR_A_SCREEN
+        entries.append(replace(entry, screen_threshold=float(f"{least:.2g}") if usable else None))
     return replace(card, classes=entries)
