@@ -14,7 +14,7 @@ from rasterio.transform import from_origin
 from benchmarks.timing import SKYSIFT, timed
 from skysift.api.data import dataset_at
 from skysift.training.corpus import gather_corpus
-from skysift.training.recipe import DETECTOR_SAMPLING, sampler_of
+from skysift.training.recipe import recipe_for
 from skysift.training.sites import SiteReader
 from tests.painting import write_raster
 
@@ -48,10 +48,8 @@ def main() -> None:
 
     corpus = gather_corpus(dataset_at(train[0], "train", train[2]), [])
     with closing(SiteReader(2**30)) as reader:
-        sampler, started = (
-            sampler_of(corpus, corpus.learnt, reader, DETECTOR_SAMPLING),
-            time.perf_counter(),
-        )
+        sampling = recipe_for(corpus, "adfcn", "default").detector_sampling
+        sampler, started = corpus.sampler(corpus.learnt, reader, sampling), time.perf_counter()
         for step in range(20):
             sampler.batch(step)
         print(f"making a batch takes {(time.perf_counter() - started) / 20:.3f} s on one thread")

@@ -11,14 +11,15 @@ from skysift.api.data import dataset_at
 from skysift.formats.labels.reading import read_dataset
 from skysift.geometry.boxes import corners_of, points_in
 from skysift.geometry.windows import Window
-from skysift.training import sampling
 from skysift.training.corpus import gather_corpus
 from skysift.training.losses import detector_loss
-from skysift.training.recipe import DETECTOR_SAMPLING, sampler_of
+from skysift.training.recipe import DETECTOR_SAMPLING
 from skysift.training.sampling import Batch
 from skysift.training.sites import SiteReader
 from skysift.training.targets import assign, saliency_emphasis, saliency_truth
 from tests.painting import COLOURS, GROUND, SHIP, TANK, UTM, paint, write_dota, write_raster
+
+PLAIN = replace(DETECTOR_SAMPLING, vary=lambda pixels, _: pixels)
 
 
 def corpus_of(folder, scenes, **options):
@@ -33,16 +34,13 @@ def batch_of(boxes):
     return Batch(pixels, shown, rows, zeros, zeros > 0, zeros + 1, zeros, patches)
 
 
-def test_case_27_labels_stay_on_their_objects_however_a_patch_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "vary", lambda pixels, _: pixels)
+def test_case_27_labels_stay_on_their_objects_however_a_patch_is_cut(tmp_path):
     ships = [(SHIP, x, y, 120, 30, 35) for x in range(100, 900, 170) for y in range(100, 900, 170)]
     corpus = corpus_of(tmp_path, {"a": (900, 900, ships)})
     shares = np.array([[0.42, 0.3], [-0.42, -0.3], [0.42, -0.3], [0, 0.8], [0.6, 0]])
     agreed, cut = [], 0
     with closing(SiteReader(2**26)) as reader:
-        sampler = sampler_of(
-            corpus, corpus.learnt, reader, replace(DETECTOR_SAMPLING, coarse_share=0)
-        )
+        sampler = corpus.sampler(corpus.learnt, reader, replace(PLAIN, coarse_share=0))
         assert np.array_equal(sampler.batch(3).pixels, sampler.batch(3).pixels)
         for batch in map(sampler.batch, range(4)):
             assert batch.boxes[:, 2] / batch.boxes[:, 3] == pytest.approx(4, abs=0.01)
@@ -56,6 +54,16 @@ def test_case_27_labels_stay_on_their_objects_however_a_patch_is_cut(tmp_path, m
             cut += (~on.all(axis=1)).sum()
     assert cut > 20
     assert np.mean(agreed) > 0.99
+
+
+def test_pasted_objects_stand_alone_and_under_their_labels(tmp_path):
+    corpus = corpus_of(tmp_path, {"a": (1500, 1500, [(SHIP, 750, 750, 44, 14, 35)])})
+    with closing(SiteReader(2**26)) as reader:
+        batch = corpus.sampler(corpus.learnt, reader, replace(PLAIN, pastes=9)).batch(0)
+    pasted = (batch.patches == [0, 0, 512, 512]).all(axis=1)
+    assert pasted.sum() > 9
+    x, y = points_in(batch.boxes[pasted], np.array([[0.3, 0], [-0.3, 0], [0, 1.1]])).astype(int).T
+    assert ((batch.pixels[batch.canvases[pasted], y, x, 0] > 170).T == [True, True, False]).all()
 
 
 def test_tiles_are_joined_and_their_shared_objects_listed_once(tmp_path):
@@ -75,7 +83,7 @@ def test_upright_labels_teach_no_angle_and_no_front(tmp_path):
     corpus = corpus_of(tmp_path, {"a": (300, 300, [(SHIP, 150, 150, 80, 20, 0)])})
     assert (corpus.fronted.tolist(), corpus.unturned.tolist()) == ([False], [True])
     with closing(SiteReader(2**26)) as reader:
-        boxes = sampler_of(corpus, corpus.learnt, reader, DETECTOR_SAMPLING).batch(0).boxes
+        boxes = corpus.sampler(corpus.learnt, reader, PLAIN).batch(0).boxes
     assert set(boxes[:, 4]) == {0}
     assert set((boxes[:, 2] / boxes[:, 3]).round(2)) == {0.25, 4}
 
@@ -138,7 +146,6 @@ def test_case_30_one_raster_is_split_by_ground_with_nothing_shared(tmp_path):
 
 
 def test_case_31_ground_outside_the_area_is_not_taught(tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "vary", lambda pixels, _: pixels)
     ships = [(SHIP, 100, y, 40, 10, 30) for y in (100, 300, 500)]
     unlabelled = [(TANK, x, y, 60, 60, 0) for x in (260, 400) for y in range(50, 600, 100)]
     site = write_raster(tmp_path / "site.tif", paint(500, 600, ships + unlabelled), **UTM)
@@ -152,7 +159,7 @@ def test_case_31_ground_outside_the_area_is_not_taught(tmp_path, monkeypatch):
     dataset = dataset_at(site, "train", tmp_path / "labels.gpkg", area=tmp_path / "area.gpkg")
     corpus = gather_corpus(dataset, [])
     with closing(SiteReader(2**26)) as reader:
-        batches = map(sampler_of(corpus, corpus.learnt, reader, DETECTOR_SAMPLING).batch, range(3))
+        batches = map(corpus.sampler(corpus.learnt, reader, PLAIN).batch, range(3))
         brightest = np.max([batch.pixels.max(axis=(0, 1, 2)) for batch in batches], axis=0)
     assert brightest.tolist() == [COLOURS[SHIP][0], GROUND, GROUND]
 

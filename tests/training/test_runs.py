@@ -11,7 +11,7 @@ import torch
 import skysift
 from skysift.api import training
 from skysift.errors import TrainingError
-from skysift.networks.encoder import ConvNorm
+from skysift.networks.layers import ConvNorm
 from skysift.training import checkpoint as checkpoints
 from skysift.training import fitting, recipe
 from skysift.training.checkpoint import Checkpoint

@@ -13,6 +13,7 @@ import skysift
 from skysift.cli.info import print_card
 from skysift.cli.options import Data, LabelField, LabelledArea, Labels, Overwrite
 from skysift.cli.terminal import bars, remark
+from skysift.models.design import Detector, RecipeName
 
 _LOG_EVERY_S = 30
 
@@ -36,6 +37,13 @@ def train(
         Option("--from", metavar="default|FILE", help="Start from a model, not from ImageNet."),
     ] = None,
     minutes: Annotated[float, Option(metavar="N", help="The time for the whole command.")] = 30,
+    detector: Annotated[
+        Detector | None, Option(help="The kind of detector: that of --from, or else adfcn.")
+    ] = None,
+    recipe: Annotated[
+        RecipeName, Option(help="The losses and schedule: ours, or the cascade paper's.")
+    ] = "default",
+    device: Annotated[str, Option(metavar="D", help="A PyTorch device, such as cuda.")] = "cpu",
     terms: Annotated[
         str, Option(metavar="TEXT", help="The data's credit and terms of use, for the card.")
     ] = "",
@@ -53,6 +61,9 @@ def train(
             background=background,
             start=start,
             minutes=minutes,
+            detector=detector,
+            recipe=recipe,
+            device=device,
             terms=terms,
             overwrite=overwrite,
             progress=show,

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from skysift.errors import ModelError, OptionError
+from skysift.models.design import Design
 from skysift.names import numbers_of
 
 FORMAT = 1
@@ -41,7 +42,7 @@ class Card:
     coarsest_m: float | None = None
     zoom: float = 1.0
     """How much its training images were enlarged, to bring their objects to a good size."""
-    networks: dict[str, Any] = field(default_factory=dict)
+    networks: Design = field(default_factory=Design)
     int8_is_sound: bool = True
     """False where quantising cost accuracy on the held-back scenes."""
     training: dict[str, Any] = field(default_factory=dict)
@@ -81,6 +82,7 @@ class Card:
                 raise ModelError(f"{source} was written by a newer skysift; upgrade to use it")
             fields["classes"] = [ClassCard(**entry) for entry in fields["classes"]]
             fields["gsd_range_m"] = fields["gsd_range_m"] and tuple(fields["gsd_range_m"])
+            fields["networks"] = Design(**fields["networks"])
             return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{source} has a damaged card ({error})") from error

@@ -11,6 +11,8 @@ where the one before has no meaning: four times gives the sides' directions even
 twice says which of them is the axis, and once says which end of the axis is the front.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skysift.arrays import Flags, Floats, Ints
@@ -36,40 +38,48 @@ def decode_cells(geometry: Floats, centres: Floats, strides: Floats | int) -> Fl
     return np.column_stack([centres + geometry[:, :2] * strides, sides, angle])
 
 
-def read_cells(output: Floats, stride: int, thresholds: Floats) -> tuple[Candidates, Floats]:
-    """The candidates in one (h, w, channels) output, and the (N, 2) centres of their cells.
+class Cells(NamedTuple):
+    """Some cells of one output: their (N, channels) values and their places."""
+
+    values: Floats
+    rows: Ints
+    columns: Ints
+
+    def centres(self, stride: int) -> Floats:
+        return (np.column_stack([self.columns, self.rows]) + 0.5) * stride
+
+
+def read_cells(passing: Cells, stride: int, thresholds: Floats) -> tuple[Candidates, Floats]:
+    """The candidates in some cells, and the (N, 2) centres of those that gave them.
 
     A cell offers its best class, if that reaches the class's threshold.
     """
-    height, width, channels = output.shape
-    least = np.full(channels, np.inf, np.float32)
-    least[GEOMETRY_CHANNELS:] = _logit(thresholds)
-    # One flat comparison: NumPy is slow along a short last axis.
-    passing = output.reshape(height, -1) >= np.tile(least, width)
-    places = np.unique(np.flatnonzero(passing) // channels)
-    cells = output.reshape(-1, channels)[places]
+    cells = passing.values
     labels = cells[:, GEOMETRY_CHANNELS:].argmax(axis=1)
     logits = cells[np.arange(len(cells)), GEOMETRY_CHANNELS + labels]
-    passed = logits >= least[GEOMETRY_CHANNELS + labels]
-    rows, columns = np.divmod(places[passed], width)
-    centres = (np.column_stack([columns, rows]) + 0.5) * stride
+    passed = logits >= logit(thresholds)[labels]
+    centres = passing.centres(stride)[passed]
     boxes = decode_cells(cells[passed, :GEOMETRY_CHANNELS], centres, stride)
-    found = Candidates.seen(boxes, labels[passed], 1 / (1 + np.exp(-logits[passed].astype(float))))
-    kept = ~_echoes(found, rows, columns, (height, width))
+    found = Candidates.seen(boxes, labels[passed], sigmoid(logits[passed].astype(float)))
+    kept = ~_echoes(found, passing.rows[passed], passing.columns[passed])
     return found[kept], centres[kept]
 
 
-def _logit(scores: Floats) -> Floats:
+def sigmoid(logits: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -30))))
+
+
+def logit(scores: Floats) -> Floats:
     scores = np.clip(scores, 1e-9, 1 - 1e-9)
     return np.asarray(np.log(scores / (1 - scores)))
 
 
-def _echoes(found: Candidates, rows: Ints, columns: Ints, shape: tuple[int, ...]) -> Flags:
+def _echoes(found: Candidates, rows: Ints, columns: Ints) -> Flags:
     """Cells next to a better one that puts the same class in the same place.
 
     Most candidates are such, and this is far cheaper than measuring their overlap.
     """
-    index = np.full((shape[0] + 2, shape[1] + 2), -1)
+    index = np.full((rows.max(initial=0) + 3, columns.max(initial=0) + 3), -1)
     index[rows + 1, columns + 1] = np.arange(len(found))
     down, across = np.mgrid[:3, :3].reshape(2, -1)
     near = index[rows[:, None] + down, columns[:, None] + across]

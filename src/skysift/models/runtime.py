@@ -13,7 +13,13 @@ import numpy as np
 from skysift.arrays import Floats, Pixels
 from skysift.errors import ModelError
 from skysift.geometry.candidates import Candidates
-from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES, read_cells
+from skysift.models.decoding import (
+    channels_of,
+    floors_of,
+    passing_cells,
+    read_candidates,
+    read_saliency,
+)
 from skysift.models.file import ModelFile, Network, graph_name
 from skysift.models.networks import SIZE_STEP
 
@@ -58,17 +64,14 @@ class OpenVINONetworks:
         self._locks = {"detector": threading.Lock(), "screener": threading.Lock()}
 
     def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
+        floors = floors_of(self._file.card, thresholds)
         with self._outputs("detector", pixels) as outputs:
-            found = [
-                read_cells(output, stride, thresholds)
-                for output, stride in zip(outputs, STRIDES, strict=True)
-            ]
-        candidates, cells = zip(*found, strict=True)
-        return Candidates.joined(candidates), np.concatenate(cells)
+            passing = [passing_cells(output, floors) for output in outputs]
+        return read_candidates(self._file.card, passing, thresholds)
 
     def screen(self, pixels: Pixels) -> Floats:
         with self._outputs("screener", pixels) as (logits,):
-            return np.asarray(1 / (1 + np.exp(-np.maximum(logits, -30))))
+            return read_saliency(self._file.card, logits)
 
     def prepare(self, network: Network) -> LifoQueue[Any]:
         with self._locks[network]:
@@ -105,8 +108,7 @@ class OpenVINONetworks:
                 trial = requests[0].infer([np.zeros((1, SIZE_STEP, SIZE_STEP, 3), np.uint8)])
         except RuntimeError as error:
             raise ModelError(f"{problem} OpenVINO cannot run") from error
-        extra = GEOMETRY_CHANNELS if network == "detector" else 0
-        if trial[0].shape[-1] != len(self._file.card.classes) + extra:
+        if [output.shape[-1] for output in trial.values()] != channels_of(self._file.card, network):
             raise ModelError(f"{problem} does not match its card's classes")
         queue: LifoQueue[Any] = LifoQueue()
         for request in requests:

@@ -1,10 +1,10 @@
 """AD-FCN, the detector: a U-Net whose top and bottom both predict, and are both supervised."""
 
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
 from skysift.models.cells import GEOMETRY_CHANNELS
-from skysift.networks.encoder import WIDTHS, ConvNorm, Encoder
+from skysift.networks.encoder import WIDTHS, Encoder
+from skysift.networks.layers import ConvNorm, head, merge
 
 
 class ADFCN(nn.Module):
@@ -25,23 +25,14 @@ class ADFCN(nn.Module):
         self.from_fine = ConvNorm(fine, bottom, linear=True)
         self.bottom = ConvNorm(bottom, bottom, 3)
         self.bottom_head = _head(bottom, classes)
+        self.activation = nn.ReLU(inplace=True)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         fine, middle, coarse = self.encoder(pixels)
-        top = self.top(_merge(self.from_middle(middle), self.from_coarse(coarse)))
-        bottom = self.bottom(_merge(self.from_fine(fine), self.from_top(top)))
+        top = self.top(self.activation(merge(self.from_middle(middle), self.from_coarse(coarse))))
+        bottom = self.bottom(self.activation(merge(self.from_fine(fine), self.from_top(top))))
         return self.bottom_head(bottom), self.top_head(top)
 
 
-def _merge(skip: Tensor, above: Tensor) -> Tensor:
-    return (skip + interpolate(above, scale_factor=2.0)).relu_()
-
-
 def _head(width: int, classes: int) -> nn.Sequential:
-    output = nn.Conv2d(width, GEOMETRY_CHANNELS + classes, 1)
-    nn.init.normal_(output.weight, std=0.01)
-    assert output.bias is not None
-    nn.init.zeros_(output.bias)
-    # Nearly every cell is background; starting there keeps the first steps calm.
-    nn.init.constant_(output.bias[GEOMETRY_CHANNELS:], -5.5)
-    return nn.Sequential(ConvNorm(width, width, 3), output)
+    return head(width, GEOMETRY_CHANNELS + classes, rare=slice(GEOMETRY_CHANNELS, None))

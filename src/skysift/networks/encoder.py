@@ -9,37 +9,14 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from skysift.networks.layers import ConvNorm
+
 WIDTHS = (64, 96, 128)
 """Channels at strides 8, 16 and 32."""
 
 IMAGENET_REPOSITORY = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _IMAGENET_MEAN = (123.675, 116.28, 103.53)
 _IMAGENET_STD = (58.395, 57.12, 57.375)
-
-
-class ConvNorm(nn.Module):
-    """A convolution, batch normalisation and, unless `linear`, ReLU."""
-
-    def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        kernel: int = 1,
-        stride: int = 1,
-        *,
-        groups: int = 1,
-        linear: bool = False,
-    ) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(
-            inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False
-        )
-        self.bn = nn.BatchNorm2d(outputs, momentum=0.03)
-        self.linear = linear
-
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.bn(self.conv(x))
-        return y if self.linear else y.relu_()
 
 
 class _Bottleneck(nn.Module):

@@ -6,22 +6,24 @@ from torch.nn.functional import interpolate
 
 from skysift.networks.attention import SelfAttention
 from skysift.networks.convlstm import ConvLSTM
-from skysift.networks.encoder import WIDTHS, ConvNorm, Encoder
+from skysift.networks.encoder import WIDTHS, Encoder
+from skysift.networks.layers import ConvNorm, merge
 
 
 class SOSAFCN(nn.Module):
     """Pixels to (N, classes, h, w) saliency logits at strides 8, 16 and 32 (the prior)."""
 
-    def __init__(self, classes: int, hidden: tuple[int, int] = (16, 32)) -> None:
+    def __init__(self, classes: int, *, attention: bool = True, convlstm: bool = True) -> None:
+        """Attention and the ConvLSTM can be left out, to measure what they bring."""
         super().__init__()
         fine, middle, coarse = WIDTHS
         self.encoder = Encoder()
-        self.attention = SelfAttention(coarse)
+        self.attention = SelfAttention(coarse) if attention else nn.Identity()
         self.prior = nn.Conv2d(coarse, classes, 1)
         assert self.prior.bias is not None
         nn.init.constant_(self.prior.bias, -3)
-        self.middle = _Refinement(middle, coarse, hidden[1], classes)
-        self.fine = _Refinement(fine, 2 * hidden[1], hidden[0], classes)
+        self.middle = _Refinement(middle, coarse, 32, classes, convlstm=convlstm)
+        self.fine = _Refinement(fine, 64, 16, classes, convlstm=convlstm)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fine, middle, coarse = self.encoder(pixels)
@@ -34,17 +36,21 @@ class SOSAFCN(nn.Module):
 class _Refinement(nn.Module):
     """One level of the pyramid: the saliency from above, corrected by this level's features."""
 
-    def __init__(self, inputs: int, above: int, hidden: int, classes: int) -> None:
+    def __init__(
+        self, inputs: int, above: int, hidden: int, classes: int, *, convlstm: bool
+    ) -> None:
         super().__init__()
         self.from_above = ConvNorm(above, 2 * hidden, linear=True)
         self.compress = ConvNorm(inputs, 2 * hidden, 3, linear=True)
-        self.lstm = ConvLSTM(2 * hidden + classes, hidden)
+        given = 2 * hidden + classes
+        self.lstm = ConvLSTM(given, hidden) if convlstm else ConvNorm(given, hidden, 3)
+        self.activation = nn.ReLU()
         self.output = nn.Sequential(
             ConvNorm(hidden, 2 * hidden, 3), nn.Conv2d(2 * hidden, classes, 1)
         )
 
     def forward(self, saliency: Tensor, own: Tensor, above: Tensor) -> tuple[Tensor, Tensor]:
         saliency = interpolate(saliency, scale_factor=2.0)
-        features = self.compress(own) + interpolate(self.from_above(above), scale_factor=2.0)
+        features = merge(self.compress(own), self.from_above(above))
         state = self.lstm(torch.cat([features, saliency], dim=1).sigmoid())
-        return saliency + self.output(state), features.relu()
+        return saliency + self.output(state), self.activation(features)

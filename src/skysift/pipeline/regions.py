@@ -65,7 +65,7 @@ def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
     """A small canvas, and a place on it for each window."""
     if len(windows) == 1:
         return alone(windows[0])
-    packings = (_pack(windows, _CANVAS_WIDTH, order) for order in ("area", "height"))
+    packings = (_pack(windows, order) for order in ("area", "height"))
     return min(packings, key=lambda packed: packed[0].area)
 
 
@@ -75,13 +75,13 @@ def alone(window: Window) -> tuple[Window, list[Window]]:
     return place.snapped(4 if place.area > 100 else 2), [place]
 
 
-def _pack(windows: Sequence[Window], width: int, order: str) -> tuple[Window, list[Window]]:
+def _pack(windows: Sequence[Window], order: str) -> tuple[Window, list[Window]]:
     """Largest `order` first, each window goes as near the top as those before it allow."""
-    skyline = [0] * width
+    skyline = [0] * _CANVAS_WIDTH
     places = list(windows)
     for index in sorted(range(len(windows)), key=lambda index: -getattr(windows[index], order)):
         across, down = windows[index].width, windows[index].height
-        top, left = min((max(skyline[x : x + across]), x) for x in range(width - across + 1))
+        top, left = min((max(skyline[x : x + across]), x) for x in range(len(skyline) - across + 1))
         skyline[left : left + across] = [top + down] * across
         places[index] = Window(left, top, left + across, top + down)
-    return Window(0, 0, width, -(-max(skyline) // _CANVAS_STEP) * _CANVAS_STEP), places
+    return Window(0, 0, _CANVAS_WIDTH, -(-max(skyline) // _CANVAS_STEP) * _CANVAS_STEP), places

@@ -24,8 +24,8 @@ MARGIN = 64
 """The context that a block reads on each side."""
 
 LEVELS = 3
+LONGEST_AT_A_LEVEL = 384
 _SWATH = 6
-_LONGEST_AT_A_LEVEL = 384
 _SHORTEST_AT_LEVEL_1 = 2 * MARGIN
 
 
@@ -60,11 +60,15 @@ class Search:
     def screened(self) -> bool:
         return self.screen and self.card.can_screen(self.classes)
 
+    @property
+    def levels(self) -> int:
+        return 1 if self.card.networks.windows == "whole" else LEVELS
+
     def band(self, level: int) -> tuple[float, float]:
         """The lengths, in level-0 pixels, of the objects that a level answers for."""
         shortest = _SHORTEST_AT_LEVEL_1 * LEVEL_STEP ** (level - 1) if level else 0
-        last = level == LEVELS - 1
-        return shortest, np.inf if last else _LONGEST_AT_A_LEVEL * LEVEL_STEP**level
+        last = level == self.levels - 1
+        return shortest, np.inf if last else LONGEST_AT_A_LEVEL * LEVEL_STEP**level
 
     def classes_at(self, level: int) -> Flags:
         """(all classes,) Which can be so large here that they need this level."""
@@ -75,7 +79,7 @@ class Search:
 
     def blocks(self) -> Iterator[Block]:
         """Level by level, in swaths narrow enough for the cache to hold what neighbours share."""
-        for level in range(LEVELS):
+        for level in range(self.levels):
             fits = max(self.scene.width, self.scene.height) > self.band(level)[0]
             if fits and self.classes_at(level)[self.classes].any():
                 grid = self.scene.extent(level).reduced(BLOCK)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from skysift.arrays import Pixels
+from skysift.arrays import Floats, Pixels
 
 _LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 _GREY = np.tile([0.299, 0.587, 0.114], (3, 1))
@@ -28,12 +28,22 @@ def vary(pixels: Pixels, random: np.random.Generator) -> Pixels:
     return np.asarray(varied)
 
 
+def stretch_or_not(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """The cascade paper's only change of colour: half of the images get a 2% stretch."""
+    if random.random() < 0.5:
+        return pixels
+    return np.asarray(cv2.LUT(pixels, (255 * _stretched_levels(pixels)).round().astype(np.uint8)))
+
+
+def _stretched_levels(pixels: Pixels) -> Floats:
+    """(256, 1) from 0 to 1, with 2% cut off at each end and the gain capped."""
+    low, high = np.quantile(pixels[::8, ::8], [0.02, 0.98]) / 255
+    return np.asarray(np.clip((_LEVELS - low) / max(high - low, 0.4), 0, 1))
+
+
 def _tone_curve(pixels: Pixels, random: np.random.Generator) -> Pixels:
     """A (256, 3) table."""
-    levels = _LEVELS
-    if random.random() < 0.15:  # The paper's 2% stretch, with the gain capped.
-        low, high = np.quantile(pixels[::8, ::8], [0.02, 0.98]) / 255
-        levels = np.clip((levels - low) / max(high - low, 0.4), 0, 1)
+    levels = _stretched_levels(pixels) if random.random() < 0.15 else _LEVELS
     levels = levels ** np.exp(random.uniform(-0.45, 0.35)) * np.exp(random.uniform(-0.25, 0.25))
     if random.random() < 0.3:
         haze = random.uniform(0, 0.4)

@@ -10,7 +10,8 @@ from skysift.arrays import Flags
 from skysift.formats.labels.dataset import Dataset, LabelledImage
 from skysift.geometry.boxes import are_upright, corners_of
 from skysift.names import class_key
-from skysift.training.sites import Site, gather_sites
+from skysift.training.sampling import Sampler, Sampling
+from skysift.training.sites import Site, SiteReader, gather_sites
 from skysift.training.splitting import hold_back
 
 _GOOD_LENGTHS = (24, 128)
@@ -30,6 +31,9 @@ class Corpus:
     upright: bool
     zoom: float
     """What brings the objects to sizes that the networks see well."""
+
+    def sampler(self, sites: Sequence[Site], reader: SiteReader, sampling: Sampling) -> Sampler:
+        return Sampler(sites, reader, sampling, self.unturned, any_angle=not self.upright)
 
     @property
     def fingerprint(self) -> str:

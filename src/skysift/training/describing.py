@@ -4,6 +4,7 @@ import numpy as np
 
 from skysift.geometry.boxes import boxes_of
 from skysift.models.card import Card, ClassCard
+from skysift.models.design import Design
 from skysift.names import numbers_of
 from skysift.training.corpus import Corpus
 
@@ -11,7 +12,7 @@ _LONGER_THAN_SEEN = 1.25
 _COARSER_THAN_SEEN = 1.3  # Training shrinks its patches by this and more.
 
 
-def card_of(corpus: Corpus) -> Card:
+def card_of(corpus: Corpus, design: Design) -> Card:
     """Classes with their kinds of box and their sizes, and the pixel sizes. No thresholds yet."""
     images = [tile.image for site in (*corpus.learnt, *corpus.held) for tile in site.tiles]
     labelled = [image for image in images if image.names]
@@ -22,25 +23,25 @@ def card_of(corpus: Corpus) -> Card:
         [[], *(boxes_of(image.corners_px)[:, 2:4].max(axis=1) * gsd_m for image, gsd_m in sized)]
     )
     labels = numbers_of([name for image, _ in sized for name in image.names], corpus.classes)
-    entries = []
+    oriented, entries = design.detector == "adfcn", []
     for number, name in enumerate(corpus.classes):
         own = lengths_m[labels == number]
         entries.append(
             ClassCard(
                 name,
-                fronted=bool(corpus.fronted[number]),
-                unturned=bool(corpus.unturned[number]),
+                fronted=oriented and bool(corpus.fronted[number]),
+                unturned=not oriented or bool(corpus.unturned[number]),
                 typical_m=_rounded(np.median(own)) if len(own) else None,
                 longest_m=_rounded(_LONGER_THAN_SEEN * own.max()) if len(own) else None,
             )
         )
     if not sized:
-        return Card(entries, zoom=corpus.zoom)
+        return Card(entries, zoom=corpus.zoom, networks=design)
     finest, coarsest = np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95]) / corpus.zoom
     finest, coarsest = _rounded(finest), _rounded(coarsest * _COARSER_THAN_SEEN)
     # Enlarging helps for a while; past about 4 m few made things keep a shape.
     limit = min(max(4.0, 2 * coarsest * max(corpus.zoom, 1)), 8 * coarsest)
-    return Card(entries, (finest, coarsest), _rounded(limit), corpus.zoom)
+    return Card(entries, (finest, coarsest), _rounded(limit), corpus.zoom, design)
 
 
 def _rounded(value: float | np.floating) -> float:

@@ -94,7 +94,7 @@ def quantised(graph: onnx.ModelProto, samples: Sequence[Pixels], in_float: Seque
             source,
             target,
             Samples(),
-            op_types_to_quantize=["Conv", "Relu", "Add", "Resize"],
+            op_types_to_quantize=["Conv", "Relu", "LeakyRelu", "Add", "Resize"],
             nodes_to_exclude=kept,
             per_channel=True,
             reduce_range=True,

@@ -14,7 +14,7 @@ from torch import nn
 
 from skysift.metrics.matching import Protocol
 from skysift.models.card import Card
-from skysift.models.cells import STRIDES
+from skysift.models.decoding import channels_of
 from skysift.models.file import ModelFile, Network, graph_name, weights_name, write_model
 from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks
 from skysift.pipeline.search import BLOCK
@@ -22,7 +22,8 @@ from skysift.threads import usable_cores
 from skysift.training.calibration import COARSER, score_of, try_on, with_screen, with_thresholds
 from skysift.training.corpus import Corpus
 from skysift.training.export import graph_of, halved, quantised, weights_of
-from skysift.training.recipe import DETECTOR_SAMPLING, SCREENER_SAMPLING, sampler_of
+from skysift.training.recipe import Recipe
+from skysift.training.sampling import Sampling
 from skysift.training.sites import SiteReader, Tile
 
 EXPORT_S = 20
@@ -70,14 +71,16 @@ def finish(
     screener: nn.Module,
     card: Card,
     corpus: Corpus,
+    recipe: Recipe,
     tiles: Sequence[Tile],
 ) -> tuple[Card, dict[str, bytes]]:
     """The card with its thresholds and scores, and the file's other parts."""
-    parts = _parts("detector", detector, corpus) | _parts("screener", screener, corpus)
+    parts = _parts("detector", detector, card, corpus, recipe.detector_sampling)
+    parts |= _parts("screener", screener, card, corpus, recipe.screener_sampling)
     with tempfile.TemporaryDirectory(prefix="skysift-") as folder:
         write_model(Path(folder, "draft"), card, parts)
         draft = ModelFile(Path(folder, "draft"))
-    protocol: Protocol = "voc" if corpus.upright else "dota"
+    protocol: Protocol = "voc" if corpus.upright or card.networks.detector != "adfcn" else "dota"
     cores = usable_cores()
     networks = {
         precision: OpenVINONetworks(draft, precision, min(cores, MOST_STREAMS), cores)
@@ -96,15 +99,16 @@ def finish(
     return replace(card, int8_is_sound=used == "int8", scores={name: measured}), parts
 
 
-def _parts(name: Network, network: nn.Module, corpus: Corpus) -> dict[str, bytes]:
-    sampling = DETECTOR_SAMPLING if name == "detector" else SCREENER_SAMPLING
+def _parts(
+    name: Network, network: nn.Module, card: Card, corpus: Corpus, sampling: Sampling
+) -> dict[str, bytes]:
     sites = corpus.held if any(len(site.labels) for site in corpus.held) else corpus.learnt
     with closing(SiteReader(2**28)) as reader:
-        sampler = sampler_of(corpus, sites, reader, sampling)
+        sampler = corpus.sampler(sites, reader, sampling)
         samples = [
             canvas for step in range(_RANGE_BATCHES) for canvas in sampler.batch(step).pixels
         ]
-    graph = graph_of(network, len(STRIDES) if name == "detector" else 1)
+    graph = graph_of(network, len(channels_of(card, name)))
     return {
         graph_name(name, int8=True): quantised(graph, samples, _IN_FLOAT[name]),
         graph_name(name, int8=False): halved(graph),

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import count
 
 import torch
@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from skysift.errors import TrainingError
 from skysift.threads import in_order
 from skysift.training.checkpoint import Checkpoint, Stage
-from skysift.training.optimiser import Optimiser
+from skysift.training.optimiser import RATE, Optimiser
 from skysift.training.sampling import Batch
 
+Loss = Callable[[Sequence[Tensor], Batch], Tensor]
+
 _SAVE_EVERY_S = 60
-_LONGEST_STEP_S = 30  # A longer one means that the computer slept, which is not training time.
+_LONGEST_STEP = 10  # In mean steps. A longer one means that the computer slept or paused.
 _WARM_UP_STEPS = 40
 _BAD_STEPS_IN_A_ROW = 20
 
@@ -27,46 +29,54 @@ def pace_at(stage: Stage, seconds: float) -> float:
     return height * min((stage.steps + 1) / _WARM_UP_STEPS, 1.0, (1 - stage.progress) / 0.8)
 
 
+def step_pace_at(stage: Stage, _: float) -> float:
+    """The cascade paper's schedule: from a rate of 0.003, tenfold down after each third."""
+    return 0.003 / RATE * 0.1 ** min(int(3 * stage.progress), 2)
+
+
 def fit(
     name: str,
     network: nn.Module,
     batches: Callable[[int], Batch],
-    loss_of: Callable[[Sequence[Tensor], Batch], Tensor],
+    loss_of: Loss,
     seconds: float,
     checkpoint: Checkpoint,
     report: Callable[[Stage, float], None],
+    pace: Callable[[Stage, float], float] = pace_at,
+    device: torch.device | None = None,
 ) -> None:
     """Train on a schedule `seconds` long, going on from the checkpoint and saving to it."""
     stage = checkpoint.stages.setdefault(name, Stage())
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    device = device or torch.device("cpu")
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = Optimiser(network)
     if stage.steps:
         network.load_state_dict(checkpoint.under(name))
         for key, tensor in checkpoint.under(f"optimiser.{name}").items():
             optimiser.state[key].copy_(tensor)
-    # Without native bf16 it is emulated, and slower than float32.
-    bf16 = torch.cpu._is_avx512_bf16_supported()
+    on_cpu, bf16 = device.type == "cpu", _has_bf16(device)
     saved = clock = time.monotonic()
     bad_steps = 0
-    loaders = max(torch.get_num_threads() // 4, 1)
+    loaders = max(torch.get_num_threads() // (4 if on_cpu else 1), 1)
     with (
         ThreadPoolExecutor(loaders) as pool,
         closing(in_order(pool, batches, count(stage.steps), loaders + 1)) as stream,
     ):
         while stage.progress < 1:
             batch = next(stream)
-            with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
-                outputs = network(torch.from_numpy(batch.pixels))
+            with torch.autocast(device.type, torch.bfloat16) if bf16 else nullcontext():
+                outputs = network(torch.from_numpy(batch.pixels).to(device))
             loss = loss_of(outputs, batch)
             torch.autograd.backward(loss)
-            bad_steps = 0 if optimiser.step(pace_at(stage, seconds)) else bad_steps + 1
+            bad_steps = 0 if optimiser.step(pace(stage, seconds)) else bad_steps + 1
             if bad_steps >= _BAD_STEPS_IN_A_ROW:
                 raise TrainingError(
                     f"the {name}'s loss is no longer a number; {checkpoint.path} keeps the last "
                     "good state"
                 )
             now = time.monotonic()
-            took, clock = min(now - clock, _LONGEST_STEP_S), now
+            longest_s = _LONGEST_STEP * (stage.seconds + 1) / (stage.steps + 1)
+            took, clock = min(now - clock, longest_s), now
             stage.steps += 1
             stage.seconds += took
             stage.progress = min(stage.progress + took / seconds, 1.0)
@@ -76,4 +86,11 @@ def fit(
                 checkpoint.put(f"optimiser.{name}", optimiser.state)
                 checkpoint.save()
                 saved = now
-    network.eval()
+    network.cpu().eval()
+
+
+def _has_bf16(device: torch.device) -> bool:
+    """Natively: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

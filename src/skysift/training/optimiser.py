@@ -6,7 +6,11 @@ A CPU affords few steps, and orthogonalised steps get further in few.
 import torch
 from torch import Tensor, nn
 
-from skysift.networks.encoder import ConvNorm, Encoder
+from skysift.networks.encoder import Encoder
+from skysift.networks.layers import ConvNorm
+
+RATE = 2e-3
+"""Adam's, at full pace."""
 
 _MOMENTUM = 0.92
 
@@ -14,7 +18,7 @@ _MOMENTUM = 0.92
 class Optimiser:
     """Steps a network. All its state is in `state`, as named tensors that a checkpoint can hold."""
 
-    def __init__(self, network: nn.Module, turn: float = 0.01, rate: float = 2e-3) -> None:
+    def __init__(self, network: nn.Module, turn: float = 0.01, rate: float = RATE) -> None:
         """At full pace a kernel moves by `turn` of its length, and Adam's rate is `rate`."""
         pretrained = {
             id(weight)

@@ -1,23 +1,28 @@
-"""The default recipe: first the detector, then the screener from the detector's encoder."""
+"""Recipes: which networks are trained, on what batches, with which losses and schedule."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from skysift.networks.adfcn import ADFCN
-from skysift.networks.sosa import SOSAFCN
-from skysift.training.checkpoint import Checkpoint, Stage
+from skysift.arrays import Floats
+from skysift.geometry.boxes import corners_of, envelopes_of
+from skysift.models.design import SQUARE, Design, Detector, RecipeName
+from skysift.models.priors import levels_of
+from skysift.pipeline.search import LONGEST_AT_A_LEVEL
+from skysift.scenes.scene import LEVEL_STEP
+from skysift.training.augment import stretch_or_not
+from skysift.training.checkpoint import Stage
+from skysift.training.clustering import YOLOV2_PRIORS, cluster_priors, mean_iou
 from skysift.training.corpus import Corpus
-from skysift.training.fitting import fit
-from skysift.training.losses import detector_loss, saliency_loss
-from skysift.training.sampling import Batch, Sampler, Sampling
-from skysift.training.sites import Site, SiteReader
+from skysift.training.fitting import Loss, pace_at, step_pace_at
+from skysift.training.losses import beside, detector_loss, saliency_loss
+from skysift.training.paper_losses import paper_loss
+from skysift.training.prior_losses import dfs_loss, yolov2_loss
+from skysift.training.sampling import Batch, Sampling
 from skysift.training.targets import saliency_emphasis, saliency_truth
 
 DETECTOR_SAMPLING = Sampling(
@@ -35,67 +40,100 @@ SCREENER_SAMPLING = Sampling(
     side=384,
     scales=(0.17, 0.55),
     coarse_share=0,
-    anywhere_share=0.1,
-    empty_share=0.1,
+    anywhere_share=0.2,
+    empty_share=0.15,
     largest=256,
     reach=0.7,
+    favour=0.5,
+    pastes=20,
 )
-DETECTOR_SHARE = 0.8
-"""Of the training time."""
-
-Report = Callable[[str, Stage, float], None]
-"""Told after each step: the network's name, how far it is, and the loss."""
+_DFS_PRIORS = 9
 
 
-def sampler_of(
-    corpus: Corpus, sites: Sequence[Site], reader: SiteReader, sampling: Sampling
-) -> Sampler:
+@dataclass(frozen=True)
+class Recipe:
+    """Everything about a run but its data, its starting weights and its length."""
+
+    name: RecipeName
+    design: Design
+    detector_sampling: Sampling
+    detector_loss: Loss
+    screener_sampling: Sampling
+    screener_loss: Loss
+    pace: Callable[[Stage, float], float] = pace_at
+    remarks: Sequence[str] = ()
+
+
+def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
+    counts = np.bincount(np.concatenate([site.labels for site in corpus.learnt]))
+    counts = np.pad(counts, (0, len(corpus.classes) - len(counts)))
+    weights = (counts.max() / np.maximum(counts, 20)).clip(1) ** 0.2
+    recipe = Recipe(
+        name,
+        Design(),
+        _zoomed(DETECTOR_SAMPLING, corpus.zoom),
+        partial(detector_loss, class_weights=weights),
+        _zoomed(SCREENER_SAMPLING, corpus.zoom),
+        screener_loss,
+    )
+    if detector == "dfs":
+        return _with_priors(recipe, corpus)
+    if detector == "yolov2":
+        design = Design("yolov2", windows="whole", priors=YOLOV2_PRIORS)
+        loss = partial(yolov2_loss, levels=levels_of(design))
+        return replace(recipe, design=design, detector_sampling=shrunk(corpus), detector_loss=loss)
+    if name == "paper":
+        return Recipe(
+            name,
+            Design(leaky=True, one_saliency=True),
+            replace(recipe.detector_sampling, vary=stretch_or_not),
+            paper_loss,
+            replace(recipe.screener_sampling, vary=stretch_or_not, pastes=0),
+            partial(screener_loss, centred=False),
+            step_pace_at,
+        )
+    return recipe
+
+
+def shrunk(corpus: Corpus) -> Sampling:
+    """For a detector that sees each whole image shrunk to one square."""
+    places = [tile.place for site in corpus.learnt for tile in site.tiles]
+    zoom = SQUARE / float(np.median([max(place.width, place.height) for place in places]))
+    return _zoomed(replace(DETECTOR_SAMPLING, coarse_share=0), zoom)
+
+
+def label_sizes(corpus: Corpus) -> Floats:
+    """(N, 2) widths and heights of the labels' envelopes, each at the level that finds it."""
+    bounds = envelopes_of(corners_of(np.concatenate([site.boxes for site in corpus.learnt])))
+    sizes = (bounds[:, 2:] - bounds[:, :2]) * corpus.zoom
+    excess = sizes.max(axis=1, keepdims=True) / LONGEST_AT_A_LEVEL
+    return np.asarray(sizes / LEVEL_STEP ** np.ceil(np.emath.logn(LEVEL_STEP, excess)).clip(0))
+
+
+def _with_priors(recipe: Recipe, corpus: Corpus) -> Recipe:
+    sizes = label_sizes(corpus)
+    priors = cluster_priors(sizes, _DFS_PRIORS).round(1)
+    design = Design("dfs", windows="sliding", priors=priors.tolist())
+    listed = ", ".join(f"{width:.0f} x {height:.0f}" for width, height in priors)
+    return replace(
+        recipe,
+        design=design,
+        detector_loss=partial(dfs_loss, levels=levels_of(design)),
+        remarks=[f"Priors: {listed} pixels; mean IoU {mean_iou(sizes, priors):.3f}"],
+    )
+
+
+def _zoomed(sampling: Sampling, zoom: float) -> Sampling:
     least, most = sampling.scales
-    sampling = replace(sampling, scales=(least * corpus.zoom, most * corpus.zoom))
-    return Sampler(sites, reader, sampling, corpus.unturned, any_angle=not corpus.upright)
+    return replace(sampling, scales=(least * zoom, most * zoom))
 
 
-def fit_networks(
-    detector: ADFCN,
-    screener: SOSAFCN,
-    corpus: Corpus,
-    seconds: float,
-    cache_bytes: int,
-    checkpoint: Checkpoint,
-    report: Report,
-) -> None:
-    """Train both networks in place, in `seconds` between them."""
-    with closing(SiteReader(cache_bytes)) as reader:
-        sampler_for = partial(sampler_of, corpus, corpus.learnt, reader)
-        sampler = sampler_for(DETECTOR_SAMPLING)
-        weights = (sampler.counts.max() / np.maximum(sampler.counts, 20)).clip(1) ** 0.2
-        fit(
-            "detector",
-            detector,
-            sampler.batch,
-            partial(detector_loss, class_weights=weights),
-            seconds * DETECTOR_SHARE,
-            checkpoint,
-            partial(report, "detector"),
-        )
-        screener.encoder.load_state_dict(detector.encoder.state_dict())
-        fit(
-            "screener",
-            screener,
-            sampler_for(SCREENER_SAMPLING).batch,
-            _screener_loss,
-            seconds * (1 - DETECTOR_SHARE),
-            checkpoint,
-            partial(report, "screener"),
-        )
-
-
-def _screener_loss(outputs: Sequence[Tensor], batch: Batch) -> Tensor:
+def screener_loss(outputs: Sequence[Tensor], batch: Batch, *, centred: bool = True) -> Tensor:
     """The saliency loss at every level of the pyramid; the finest, which is used, counts most."""
-    classes, stride = outputs[0].shape[1], batch.pixels.shape[1] // outputs[0].shape[2]
-    maps = [
-        torch.from_numpy(of(batch, classes, stride)) for of in (saliency_truth, saliency_emphasis)
-    ]
+    channels, stride = outputs[0].shape[1], batch.pixels.shape[1] // outputs[0].shape[2]
+    batch = replace(batch, labels=np.minimum(batch.labels, channels - 1))
+    makers = (saliency_truth, saliency_emphasis) if centred else (saliency_truth,)
+    maps = [beside(outputs[0], make(batch, channels, stride)) for make in makers]
     fine, middle, prior = (
         saliency_loss(output.float(), *(max_pool2d(wanted, 2**level) for wanted in maps))
         for level, output in enumerate(outputs)

@@ -1,24 +1,34 @@
 """One training run, from a dataset to a model file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import psutil
 import torch
 
 from skysift.formats.labels.dataset import Dataset, LabelledImage
+from skysift.models.card import Card
+from skysift.models.design import Detector, RecipeName
 from skysift.models.file import ModelFile, write_model
-from skysift.networks.adfcn import ADFCN
+from skysift.networks.building import AnyDetector, device_named, networks_of
 from skysift.networks.encoder import IMAGENET_REPOSITORY
 from skysift.networks.sosa import SOSAFCN
-from skysift.training.checkpoint import Checkpoint
+from skysift.training.checkpoint import Checkpoint, Stage
 from skysift.training.corpus import gather_corpus
 from skysift.training.describing import card_of
 from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
-from skysift.training.recipe import Report, fit_networks
-from skysift.training.starting import start_from_imagenet, start_from_model
+from skysift.training.fitting import fit
+from skysift.training.recipe import Recipe, recipe_for
+from skysift.training.sites import SiteReader
+from skysift.training.starting import draw_gaussian, start_from_imagenet, start_from_model
 
+Report = Callable[[str, Stage, float], None]
+"""Told after each step: the network's name, how far it is, and the loss."""
+
+_DETECTOR_SHARE = 0.8  # Of the fitting time.
 _STARTING_S = 8
 _MOST_CACHE_BYTES = 5 * 2**30
 _CALIBRATION_SHARE = 0.1
@@ -38,33 +48,41 @@ class Plan:
     minutes: float
     terms: str
     output: Path
+    detector: Detector = "adfcn"
+    recipe: RecipeName = "default"
+    device: str = "cpu"
 
     @property
     def checkpoint(self) -> Path:
         return self.output.with_name(f"{self.output.name}.checkpoint")
 
 
-def run(plan: Plan, report: Report) -> None:
+def run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     """Train, or go on from the plan's checkpoint, and write the model file."""
     # Gradients of sure background underflow, and arithmetic on such numbers is very slow. This
     # comes before any tensor work, since PyTorch's threads take the setting when they start.
     torch.set_flush_denormal(True)
     try:
-        _run(plan, report)
+        _run(plan, report, remark)
     finally:
         torch.set_flush_denormal(False)
 
 
-def _run(plan: Plan, report: Report) -> None:
+def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
+    device = device_named(plan.device)
     corpus = gather_corpus(plan.dataset, plan.empty)
     origin = plan.start.fingerprint if plan.start else ""
+    # The defaults add nothing, so checkpoints that name no detector or recipe stay valid.
+    origin += plan.detector.removeprefix("adfcn") + plan.recipe.removeprefix("default")
     checkpoint = Checkpoint.resume(plan.checkpoint, corpus.fingerprint + origin)
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        detector, screener = ADFCN(len(corpus.classes)), SOSAFCN(len(corpus.classes))
+    recipe = recipe_for(corpus, plan.detector, plan.recipe)
+    for text in recipe.remarks:
+        remark(text)
+    card = card_of(corpus, recipe.design)
+    detector, screener = fresh_networks(card, recipe)
     if not checkpoint.stages:
         if plan.start:
-            start_from_model(detector, list(corpus.classes), plan.start)
+            start_from_model(detector, card, plan.start)
         else:
             start_from_imagenet(detector)
 
@@ -78,18 +96,42 @@ def _run(plan: Plan, report: Report) -> None:
     )
     cache_bytes = min(psutil.virtual_memory().total // 4, _MOST_CACHE_BYTES)
     fitting_s = max(seconds - reserved, seconds / 4)
-    fit_networks(detector, screener, corpus, fitting_s, cache_bytes, checkpoint, report)
+    with closing(SiteReader(cache_bytes)) as reader:
+        for name, network, sampling, loss, share in (
+            ("detector", detector, recipe.detector_sampling, recipe.detector_loss, _DETECTOR_SHARE),
+            (
+                "screener",
+                screener,
+                recipe.screener_sampling,
+                recipe.screener_loss,
+                1 - _DETECTOR_SHARE,
+            ),
+        ):
+            batches = corpus.sampler(corpus.learnt, reader, sampling).batch
+            told = partial(report, name)
+            network.encoder.load_state_dict(detector.encoder.state_dict())
+            fit(
+                name,
+                network,
+                batches,
+                loss,
+                fitting_s * share,
+                checkpoint,
+                told,
+                recipe.pace,
+                device,
+            )
 
     inherited = plan.start.card.terms if plan.start else _IMAGENET_TERMS
     card = replace(
-        card_of(corpus),
-        networks={"detector": "adfcn", "screener": "sosa", "encoder": "mobilenetv4_conv_small"},
+        card,
         terms=f"{plan.terms} {inherited}".strip(),
         training={
             "data": plan.data_name,
             "images": sum(len(site.tiles) for site in corpus.learnt),
             "objects": sum(len(site.labels) for site in corpus.learnt),
             "held_back_images": sum(len(site.tiles) for site in corpus.held),
+            "recipe": recipe.name,
             "start": plan.start.path.name if plan.start else IMAGENET_REPOSITORY,
             **{
                 name: {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
@@ -97,4 +139,14 @@ def _run(plan: Plan, report: Report) -> None:
             },
         },
     )
-    write_model(plan.output, *finish(detector, screener, card, corpus, tiles))
+    write_model(plan.output, *finish(detector, screener, card, corpus, recipe, tiles))
+
+
+def fresh_networks(card: Card, recipe: Recipe) -> tuple[AnyDetector, SOSAFCN]:
+    """Untrained, and the same each time."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        networks = networks_of(card)
+        for network in networks if recipe.name == "paper" else ():
+            draw_gaussian(network)
+    return networks

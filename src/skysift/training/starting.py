@@ -3,16 +3,18 @@
 import os
 
 from safetensors.torch import load, load_file
+from torch import nn
 
 from skysift.errors import TrainingError
+from skysift.models.card import Card
 from skysift.models.cells import GEOMETRY_CHANNELS
 from skysift.models.file import ModelFile, weights_name
 from skysift.names import numbers_of
-from skysift.networks.adfcn import ADFCN
+from skysift.networks.building import AnyDetector
 from skysift.networks.encoder import IMAGENET_REPOSITORY
 
 
-def start_from_imagenet(detector: ADFCN) -> None:
+def start_from_imagenet(detector: AnyDetector) -> None:
     """This downloads 15 MB from huggingface.co, once."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -29,10 +31,10 @@ def start_from_imagenet(detector: ADFCN) -> None:
     detector.encoder.load_imagenet(load_file(path))
 
 
-def start_from_model(detector: ADFCN, classes: list[str], model: ModelFile) -> None:
-    """Take every weight, and the class outputs of the names that the model shares with us."""
+def start_from_model(detector: AnyDetector, card: Card, model: ModelFile) -> None:
+    """Take every layer that the two share, and AD-FCN's outputs for the classes that they share."""
     theirs, ours = load(model.part(weights_name("detector"))), detector.state_dict()
-    known = numbers_of(classes, model.card.names)
+    known = numbers_of(card.names, model.card.names)
     rows = [(row, row) for row in range(GEOMETRY_CHANNELS)]
     rows += [
         (GEOMETRY_CHANNELS + new, GEOMETRY_CHANNELS + old)
@@ -41,7 +43,15 @@ def start_from_model(detector: ADFCN, classes: list[str], model: ModelFile) -> N
     ]
     new_rows, old_rows = map(list, zip(*rows, strict=True))
     for name, tensor in ours.items():
-        if "_head.1." in name:
+        if "_head.1." not in name:
+            if name in theirs and theirs[name].shape == tensor.shape:
+                tensor.copy_(theirs[name])
+        elif card.networks.detector == model.card.networks.detector == "adfcn":
             tensor[new_rows] = theirs[name][old_rows].float()
-        else:
-            tensor.copy_(theirs[name])
+
+
+def draw_gaussian(network: nn.Module) -> None:
+    """The cascade paper's start, N(0, 0.01), for every kernel outside the encoder."""
+    for name, module in network.named_modules():
+        if isinstance(module, nn.Conv2d) and not name.startswith("encoder"):
+            nn.init.normal_(module.weight, std=0.01)

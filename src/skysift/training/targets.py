@@ -12,9 +12,10 @@ from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES, decode_cells
 from skysift.training.sampling import Batch
 
 _CELLS_PER_OBJECT = 8
+_MASK_SHARE = 0.4  # Of each side. Whole boxes would run together where objects crowd.
 _CENTRE_EMPHASIS, _RIM_EMPHASIS = 2.0, 0.08
 _NEIGHBOURS = np.stack(np.meshgrid(np.arange(-2, 3), np.arange(-2, 3)), axis=-1).reshape(-1, 2)
-_SIZES = ((5, 96), (44, np.inf))
+SIZES = ((5.0, 96.0), (44.0, np.inf))
 """The longer side of the objects that the bottom and the top output may answer for."""
 
 
@@ -30,13 +31,18 @@ class Assignment:
     """The score that the cell should give: how well it could draw the box."""
 
 
-def assign(batch: Batch, cells: Floats, grids: Sequence[tuple[int, int]]) -> Assignment:
+def assign(
+    batch: Batch,
+    cells: Floats,
+    grids: Sequence[tuple[int, int]],
+    bands: Sequence[tuple[float, float]] = SIZES,
+) -> Assignment:
     """Give each object the cells near its centre that already see it best.
 
     `cells` is (cells, channels): each output of shape `grids[i]` flattened, one after another.
     """
     parts, start = [], 0
-    for stride, sizes, (rows, columns) in zip(STRIDES, _SIZES, grids, strict=True):
+    for stride, sizes, (rows, columns) in zip(STRIDES, bands, grids, strict=False):
         objects, places, centrality = _nearby_cells(batch, stride, sizes)
         index = start + (batch.canvases[objects] * rows + places[:, 1]) * columns + places[:, 0]
         strides = np.full((len(index), 1), float(stride))
@@ -62,6 +68,26 @@ def assign(batch: Batch, cells: Floats, grids: Sequence[tuple[int, int]]) -> Ass
     quality = np.sqrt(merit[best] / top_merit[objects[best]])
     quality *= np.maximum(top_overlap[objects[best]], 0.2)
     return Assignment(index[best], objects[best], centres[best], strides[best], quality)
+
+
+def masked_cells(batch: Batch, grids: Sequence[tuple[int, int]]) -> Assignment:
+    """The paper's object mask: every cell in the middle of a box, and the smallest box on top."""
+    parts, start = [], 0
+    longer = batch.boxes[:, 2:4].max(axis=1)
+    cores = batch.boxes * [1, 1, _MASK_SHARE, _MASK_SHARE, 1]
+    for stride, (least, most), grid in zip(STRIDES, SIZES, grids, strict=True):
+        owners = np.full((len(batch.pixels), *grid), -1, np.int32)
+        outlines = (corners_of(cores) / stride - 0.5).round().astype(np.int32)
+        for one in np.argsort(-longer):
+            if least <= longer[one] < most:
+                cv2.fillConvexPoly(owners[batch.canvases[one]], outlines[one], int(one))
+        index = np.flatnonzero(owners >= 0)
+        _, rows, columns = np.unravel_index(index, owners.shape)
+        centres = (np.column_stack([columns, rows]) + 0.5) * stride
+        parts.append((start + index, owners.flat[index], centres, np.full((len(index), 1), stride)))
+        start += owners.size
+    cells, objects, centres, strides = map(np.concatenate, zip(*parts, strict=True))
+    return Assignment(cells, objects, centres, strides, np.ones(len(cells)))
 
 
 def _nearby_cells(
