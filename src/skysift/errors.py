@@ -25,6 +25,10 @@ class OutputError(SkysiftError):
     """A result cannot be written where or how it was asked for."""
 
 
+class ClusterError(SkysiftError):
+    """A Dask cluster cannot be reached, or cannot go on."""
+
+
 class TrainingError(SkysiftError):
     """Training cannot start or go on."""
 

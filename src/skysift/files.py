@@ -1,11 +1,16 @@
 """Writing files so that they appear whole or not at all."""
 
+import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from skysift.errors import OutputError
+
+PathLike = str | os.PathLike[str]
 
 
 def check_writable(path: Path, *, overwrite: bool) -> None:
@@ -34,11 +39,22 @@ def staged(path: Path) -> Iterator[Path]:
             made.replace(path.with_name(made.name))
 
 
+def clear_staging(*paths: Path | None) -> None:
+    """Delete the stand-ins that a killed run left. No other run may be writing these paths."""
+    for path in filter(None, paths):
+        for folder in path.parent.glob(f"{_staging_prefix(path)}*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _staging_prefix(path: Path) -> str:
+    return f".skysift-{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
 @contextmanager
 def _staging_folder(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".skysift-", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=_staging_prefix(path), dir=path.parent) as folder:
             yield Path(folder)
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error

@@ -98,7 +98,7 @@ def test_a_failed_write_keeps_the_old_file(model, port, tmp_path, monkeypatch):
     found.save(path)
     before = {file: file.read_bytes() for file in path.parent.iterdir()}
 
-    def full(_):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(table, "_cells", full)

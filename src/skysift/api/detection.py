@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-import os
 import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-import shapely
+from typing import TYPE_CHECKING, Any
 
 import skysift
-from skysift.api.measuring import Searched, measure
-from skysift.api.model import Model, ModelPath, load
+from skysift.api.collecting import Collection
+from skysift.api.inputs import Keys, described_inputs
+from skysift.api.model import Model, load
 from skysift.api.result import Result
-from skysift.api.suitability import check_suits, notes_on, preference_of
-from skysift.arrays import Floats
-from skysift.errors import LabelError, MissingInputWarning, OptionError, RasterError
+from skysift.api.settings import Settings, Threshold
+from skysift.api.team import Team, threads_for
+from skysift.errors import LabelError, MissingInputWarning, RasterError
+from skysift.files import PathLike, check_page_path, clear_staging, staged
 from skysift.formats.areas import Areas, read_areas
-from skysift.formats.images import images_in
-from skysift.formats.results.objects import Objects
-from skysift.models.networks import Networks
-from skysift.models.runtime import MOST_STREAMS
-from skysift.pipeline.joining import search_scene
-from skysift.pipeline.screening import Ground
-from skysift.pipeline.search import BLOCK, Search
-from skysift.scenes.frames import moved, shared_crs
-from skysift.scenes.gdal import public_name
-from skysift.scenes.prepare import Described, Reading, Source, describe
+from skysift.formats.results.choosing import check_format_suits, check_result_path
+from skysift.pipeline.journal import FORMAT, Journal, journal_beside, open_journal
+from skysift.pipeline.running import Progressing, run_searches
+from skysift.scenes.prepare import Described, Reading, Source
+from skysift.scenes.versions import version_of
 from skysift.threads import usable_cores
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Progress = Callable[[float], None]
 """Told each share of the work as it is done; the shares add up to 1."""
@@ -40,29 +37,44 @@ Progress = Callable[[float], None]
 def detect(
     source: Source | Sequence[Source],
     *,
-    model: Model | ModelPath | None = None,
+    model: Model | PathLike | None = None,
     classes: Sequence[str] | str | None = None,
-    threshold: float | None = None,
+    threshold: Threshold = None,
     screen: bool = True,
     gsd: float | None = None,
     bands: Sequence[int] | None = None,
     height: float | None = None,
-    area: str | os.PathLike[str] | None = None,
+    area: PathLike | None = None,
+    device: str | None = None,
     workers: int | None = None,
+    client: Client | None = None,
+    output: PathLike | None = None,
+    overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Result:
     """Find objects in a path, folder, URL, open rasterio dataset or RGB array, or a list of them.
 
-    The options are those of `skysift detect`. If only some of several inputs fail, the result
+    The options are those of `skysift detect`. With `output`, the result is saved there, and a run
+    that was broken off goes on where it stopped. If only some of several inputs fail, the result
     names them in `missing` and a `MissingInputWarning` is given.
     """
-    job = Job.planned(
-        source, load(model), classes, threshold, screen, Reading(gsd, bands, height), area, workers
-    )
-    result = job.run(progress)
+    if output is not None:
+        check_targets(Path(output), overwrite=overwrite)
+    chosen, reading = load(model, device=device), Reading(gsd, bands, height)
+    job = Job.planned(source, chosen, classes, threshold, screen, reading, area, workers, client)
+    if output is None:
+        result = job.run(progress)
+    else:
+        result = job.deliver(Path(output), progress=progress, overwrite=overwrite)
     for reason in result.missing.values():
         warnings.warn(reason, MissingInputWarning, stacklevel=2)
     return result
+
+
+def check_targets(output: Path, report: Path | None = None, *, overwrite: bool) -> None:
+    check_result_path(output, overwrite=overwrite)
+    if report is not None:
+        check_page_path(report, overwrite=overwrite)
 
 
 @dataclass(frozen=True)
@@ -72,148 +84,131 @@ class Job:
     model: Model
     inputs: Sequence[Described]
     missing: dict[str, str]
-    classes: Sequence[int]
-    threshold: float | None
-    screen: bool
-    reading: Reading
+    settings: Settings
     areas: Areas | None
     workers: int
+    client: Client | None
 
     @staticmethod
     def planned(
         source: Source | Sequence[Source],
         model: Model,
         classes: Sequence[str] | str | None = None,
-        threshold: float | None = None,
+        threshold: Threshold = None,
         screen: bool = True,
         reading: Reading | None = None,
-        area: str | os.PathLike[str] | None = None,
+        area: PathLike | None = None,
         workers: int | None = None,
+        client: Client | None = None,
     ) -> Job:
-        numbers = model.card.numbers_of(classes)
-        if threshold is not None and not 0 < threshold <= 1:
-            raise OptionError(f"--threshold is a score above 0 and up to 1, not {threshold}")
+        numbers, screen = model.card.numbers_of(classes), model.screens(classes, screen)
+        settings = Settings(numbers, threshold, screen, reading or Reading())
         cores = usable_cores(workers)
         areas = None if area is None else read_areas(Path(area))
-        reading = reading or Reading()
-        inputs, missing = [], {}
-        for name, one in _listed(source):
-            try:
-                with closing((described := describe(one, reading)).raster) as raster:
-                    raster.name = name
-                    check_suits(described, model.card)
-                inputs.append(described)
-            except RasterError as error:
-                missing[name] = str(error)
-        if not inputs:
-            raise RasterError(next(iter(missing.values())))
-        return Job(model, inputs, missing, numbers, threshold, screen, reading, areas, cores)
+        inputs, missing = described_inputs(source, settings.reading, model.card)
+        if areas and all(areas.on_raster(described).is_empty for described in inputs):
+            raise LabelError(f"no polygon of {areas.overlay.path} lies on {inputs[0].name}")
+        return Job(model, inputs, missing, settings, areas, cores, client)
 
     def run(self, progress: Progress | None = None) -> Result:
-        first = self.inputs[0].raster
-        alone = len(self.inputs) == 1 and max(first.width, first.height) <= BLOCK
-        networks = self.model.networks(self.workers, one_block=alone)
+        with open_journal(None) as journal:
+            return self._search(journal, progress, lasting=False)
+
+    def deliver(
+        self,
+        output: Path,
+        report: Path | None = None,
+        progress: Progress | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> Result:
+        """Search and save, with a journal beside `output` until the result is whole.
+
+        The paths must have passed `check_targets`.
+        """
+        check_format_suits(self.inputs, output)
+        with open_journal(journal_beside(output)) as journal, ExitStack() as finishing:
+            if len(journal):
+                clear_staging(output, report)
+            result = self._search(journal, progress, lasting=True)
+            # Neither file appears before both are made, or a rerun would stop at the first.
+            if report is not None:
+                result.report(finishing.enter_context(staged(report)))
+            result.save(output, overwrite=overwrite)
+            journal.is_spent = not result.missing
+        return result
+
+    def _search(self, journal: Journal, progress: Progress | None, *, lasting: bool) -> Result:
+        model, settings = self.model, self.settings
+        keys = Keys(FORMAT, skysift.__version__, model.identity, model.card.to_json(), settings)
+        begun: deque[tuple[Described, object]] = deque()
+        collection, missing, found_finished = Collection(settings), dict(self.missing), 0
+        earlier = len(journal)
+
+        def begin(described: Described) -> Progressing:
+            area_px = self.areas and self.areas.on_raster(described)
+            version = version_of(described.files) if lasting else None
+            begun.append((described, version))
+            return team.begin(described, area_px, journal.of(keys.of(described, version, area_px)))
 
         def advance(share: float) -> None:
             if progress is not None:
                 progress(share / len(self.inputs))
 
-        # One thread more than the cores, so that a wait for pixels leaves none of them idle.
-        with (
-            ThreadPoolExecutor(min(self.workers, MOST_STREAMS) + 1) as scenes,
-            ThreadPoolExecutor(min(self.workers, 2 * MOST_STREAMS) + 1) as blocks,
-        ):
-
-            def search(described: Described) -> tuple[Searched, Objects] | RasterError:
-                try:
-                    return self._search(described, networks, blocks, advance)
-                except RasterError as error:
-                    return error
-
-            try:
-                outcomes = list(scenes.map(search, self.inputs))
-            finally:  # On Ctrl-C, wait only for the blocks that are under way.
-                blocks.shutdown(wait=False, cancel_futures=True)
-        return self._result(outcomes)
-
-    @property
-    def thresholds(self) -> Floats:
-        return np.array([self.threshold or entry.threshold for entry in self.model.card.classes])
-
-    def _search(
-        self, described: Described, networks: Networks, pool: Executor, advance: Progress
-    ) -> tuple[Searched, Objects]:
-        card = self.model.card
-        in_part = self.areas is not None or (self.screen and card.can_screen(self.classes))
-        with described.scene(preference_of(card), use_overviews=in_part) as scene:
-            gsd_m = described.size_m and described.size_m[0] / scene.view.zoom_x
-            area = self.areas and shapely.transform(
-                self.areas.on_raster(described), scene.from_raster
-            )
-            search = Search(
-                scene, card, networks, self.classes, self.thresholds, self.screen, gsd_m, area
-            )
-            with closing(search.marks):
-                findings = search_scene(search, pool, advance)
-        notes = notes_on(described, card, self.classes)
-        searched = Searched(described, scene, findings.ground, notes)
-        return searched, measure(findings.objects, described, scene, card)
-
-    def _result(self, outcomes: Sequence[tuple[Searched, Objects] | RasterError]) -> Result:
-        missing = self.missing | {
-            described.name: str(outcome)
-            for described, outcome in zip(self.inputs, outcomes, strict=True)
-            if isinstance(outcome, RasterError)
-        }
-        done = [outcome for outcome in outcomes if not isinstance(outcome, RasterError)]
-        if not done:
+        with self._team() as team:
+            searches = run_searches(map(begin, self.inputs), len(self.inputs), team.crew, advance)
+            with closing(searches):
+                for done in searches:
+                    described, version = begun.popleft()
+                    found_finished += done.found_finished
+                    if done.error is not None:
+                        missing[described.name] = str(done.error)
+                    elif version and version_of(described.files) != version:
+                        missing[described.name] = f"{described.name} changed as it was searched"
+                    else:
+                        collection.add(described, done.search, done.outcomes)
+        if not collection.scenes:
             raise RasterError(next(iter(missing.values())))
-        scenes = [searched for searched, _ in done]
-        if self.areas and not any(searched.cells[Ground.NO_DATA :].any() for searched in scenes):
-            raise LabelError(
-                f"no polygon of {self.areas.overlay.path} lies on {scenes[0].described.name}"
-            )
-        crs = shared_crs([searched.described for searched in scenes])
-        objects = Objects.joined([
-            replace(some, corners_map=moved(some.corners_map, one.described.georeference.crs, crs))
-            for one, some in done
-        ])  # fmt: skip
-        objects = replace(objects, id=np.arange(1, len(objects) + 1))
-        card = self.model.card
-        names = [card.names[number] for number in self.classes]
-        provenance = {
+        return self._result(collection, missing, _remarks_on_journal(earlier, found_finished))
+
+    def _team(self) -> AbstractContextManager[Team]:
+        if self.client is None:
+            return threads_for(self.inputs, self.model, self.settings, self.workers)
+        from skysift.api.cluster import cluster_for
+
+        return cluster_for(self.inputs, self.model, self.settings, self.client)
+
+    def _result(
+        self, collection: Collection, missing: dict[str, str], remarks: list[str]
+    ) -> Result:
+        card, settings, reading = self.model.card, self.settings, self.settings.reading
+        names = [card.names[number] for number in settings.classes]
+        thresholds = settings.thresholds(card)[settings.classes].tolist()
+        provenance: dict[str, Any] = {
             "skysift": skysift.__version__,
             "model": self.model.file.path.name,
             "model_fingerprint": self.model.file.fingerprint,
             "model_terms": card.terms,
+            "device": self.model.device,
             "precision": self.model.precision,
-            "thresholds": dict(zip(names, self.thresholds[self.classes].tolist(), strict=True)),
-            "screen": self.screen,
-            "gsd": self.reading.gsd_m,
-            "bands": self.reading.bands and [int(band) for band in self.reading.bands],
-            "height": self.reading.height_m,
+            "thresholds": dict(zip(names, thresholds, strict=True)),
+            "fuzzy_thresholds": collection.fuzzy_thresholds or None,
+            "screen": settings.screen,
+            "gsd": reading.gsd_m,
+            "bands": reading.bands and [int(band) for band in reading.bands],
+            "height": reading.height_m,
             "area": self.areas and self.areas.overlay.path.name,
             "missing": missing,
         }
-        return Result(objects, crs, card, names, scenes, self.areas, missing, provenance)
+        parts, crs = collection.in_one_crs()
+        scenes = collection.scenes
+        return Result(parts, crs, card, names, scenes, self.areas, missing, provenance, remarks)
 
 
-def _listed(source: Source | Sequence[Source]) -> list[tuple[str, Source]]:
-    """Each input once, with its name in the result. A folder stands for the images in it."""
-    sources = list(source) if isinstance(source, list | tuple) else [source]
-    if not sources:
-        raise OptionError("there is no input to search")
-    listed: dict[object, tuple[str, Source]] = {}
-    for number, one in enumerate(sources, 1):
-        if not isinstance(one, str | os.PathLike):
-            name = getattr(one, "name", "array" if len(sources) == 1 else f"array {number}")
-            listed[number] = public_name(str(name)), one
-            continue
-        paths: Sequence[str | os.PathLike[str]] = (
-            images_in(Path(one)) if os.path.isdir(one) else [one]
+def _remarks_on_journal(held: int, used: int) -> list[str]:
+    remarks = [f"went on from an earlier run; blocks that it had finished: {used:,}"] * (used > 0)
+    if held > used:
+        remarks.append(
+            f"the inputs or settings had changed; earlier blocks unused: {held - used:,}"
         )
-        if not paths:
-            raise RasterError(f"{one} holds no images")
-        for path in paths:
-            listed.setdefault(os.path.realpath(path), (public_name(os.fspath(path)), path))
-    return list(listed.values())
+    return remarks

@@ -1,7 +1,6 @@
 """From one scene's findings to objects with places, lengths and bearings."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import zlib
 
 import numpy as np
 import rasterio.features
@@ -23,19 +22,19 @@ _STATUS = {
 }
 
 
-@dataclass(frozen=True)
 class Searched:
     """A scene after its search. It can be read again, for pictures."""
 
-    described: Described
-    scene: Scene
-    ground: Array
-    notes: list[str]
-
-    @cached_property
-    def cells(self) -> Array:
+    def __init__(self, described: Described, scene: Scene, ground: Array, notes: list[str]) -> None:
+        self.described, self.scene, self.notes = described, scene, notes
+        self.cells = np.array([np.count_nonzero(ground == kind) for kind in Ground])
         """How many cells there are of each kind of `Ground`."""
-        return np.bincount(self.ground.ravel(), minlength=len(Ground))
+        # A result keeps one of these for each of thousands of scenes.
+        self._packed, self._shape = zlib.compress(ground.tobytes(), 1), ground.shape
+
+    @property
+    def ground(self) -> Array:
+        return np.frombuffer(zlib.decompress(self._packed), np.uint8).reshape(self._shape)
 
     def coverage(self) -> dict[str, shapely.Geometry]:
         """The ground of each status, in map coordinates."""
@@ -47,8 +46,12 @@ class Searched:
             return self.described.georeference.to_map(points)
 
         parts: dict[int, list[shapely.Geometry]] = {kind: [] for kind in _STATUS}
-        for outline, kind in rasterio.features.shapes(self.ground, self.ground > 0):
-            parts[int(kind)].append(shapely.geometry.shape(outline))
+        ground = self.ground
+        if self.cells[Ground.SEARCHED] == ground.size:  # Tracing is slow to set up.
+            parts[Ground.SEARCHED].append(shapely.box(0, 0, *ground.shape[::-1]))
+        else:
+            for outline, kind in rasterio.features.shapes(ground, ground > 0):
+                parts[int(kind)].append(shapely.geometry.shape(outline))
         return {
             status: shapely.transform(
                 shapely.MultiPolygon(parts[kind]).segmentize(4 if bent else 64), to_map
@@ -58,8 +61,10 @@ class Searched:
         }
 
 
-def measure(found: Candidates, described: Described, scene: Scene, card: Card) -> Objects:
-    """The objects, with map corners in the scene's own CRS. Ids are given once all are known."""
+def measure(
+    found: Candidates, described: Described, scene: Scene, card: Card, first_id: int
+) -> Objects:
+    """The objects, with map corners in the scene's own CRS."""
     fronted = np.array([entry.fronted for entry in card.classes])[found.labels]
     corners = scene.to_raster(
         corners_of(np.where(fronted[:, None], found.boxes, lengthwise(found.boxes)))
@@ -76,7 +81,7 @@ def measure(found: Candidates, described: Described, scene: Scene, card: Card) -
     bearing = bearing.round(1) % 360
     lon, lat = georeference.lonlat(corners.mean(axis=1)).round(8).T
     return Objects(
-        id=np.zeros(len(found), np.int64),
+        id=np.arange(len(found), dtype=np.int64) + first_id,
         source=np.full(len(found), described.name, object),
         label=np.array(card.names, object)[found.labels],
         score=found.scores.round(5),

@@ -1,8 +1,7 @@
 """A model, loaded once and used for many searches."""
 
-import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from skysift.errors import OptionError
+from skysift.files import PathLike
 from skysift.models.card import Card
 from skysift.models.file import BUNDLED, ModelFile
 from skysift.models.networks import Networks
@@ -18,16 +18,18 @@ from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks, Precision, be
 if TYPE_CHECKING:
     from skysift.api.result import Result
 
-ModelPath = str | os.PathLike[str]
+ModelPath = PathLike
 
 
 class Model:
     """A model file and its compiled networks. Threads may share one."""
 
-    def __init__(self, file: ModelFile, precision: Precision | None = None) -> None:
+    def __init__(
+        self, file: ModelFile, precision: Precision | None = None, device: str = "cpu"
+    ) -> None:
         if precision not in (None, *get_args(Precision)):
             raise OptionError(f"precision is one of {', '.join(get_args(Precision))}")
-        self.file = file
+        self.file, self.device = file, device
         self.card: Card = file.card
         self.precision = precision or best_precision(file)
         self._networks: dict[tuple[int, int], OpenVINONetworks] = {}
@@ -40,6 +42,15 @@ class Model:
     @property
     def classes(self) -> list[str]:
         return self.card.names
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What decides the networks' answers."""
+        return self.file.fingerprint, self.device, self.precision
+
+    def screens(self, classes: Sequence[str] | str | None, screen: bool) -> bool:
+        """Whether a search with these options runs the screener."""
+        return screen and self.card.can_screen(self.card.numbers_of(classes))
 
     def detect(self, source: Any, **options: Any) -> "Result":
         """`skysift.detect` with this model."""
@@ -67,7 +78,12 @@ class Model:
             yield
 
 
-def load(path: "ModelPath | Model | None" = None, *, precision: Precision | None = None) -> Model:
+def load(
+    path: PathLike | Model | None = None,
+    *,
+    precision: Precision | None = None,
+    device: str | None = None,
+) -> Model:
     """A model file; None or "default" is the bundled one. The precision suits the processor."""
     if isinstance(path, Model):
         return path

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import shapely
 
 from skysift.api.measuring import Searched
 from skysift.arrays import Pixels
-from skysift.files import check_page_path, staged
+from skysift.files import PathLike, check_page_path, staged
 from skysift.formats.areas import Areas
 from skysift.formats.layers import Layer
 from skysift.formats.results.choosing import (
@@ -25,6 +24,7 @@ from skysift.formats.results.choosing import (
     write_result,
 )
 from skysift.formats.results.objects import Delivery, Objects
+from skysift.formats.results.parts import Parts
 from skysift.models.card import Card
 from skysift.pipeline.screening import Ground
 from skysift.reports.picture import Drawing, encoded, overview
@@ -32,15 +32,18 @@ from skysift.scenes.frames import check_one_frame, moved
 from skysift.scenes.georeference import WGS84
 from skysift.scenes.prepare import Described
 
+_COVERAGE_POINTS_AT_ONCE = 1_000_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Objects, and the scenes that they were found in.
 
     Each field of `objects` is also an attribute, as an array: `found[found.length_m > 50]`.
+    Using one brings all the objects into memory; counting and saving do not.
     """
 
-    objects: Objects
+    parts: Parts
     crs: str | None
     card: Card
     classes: Sequence[str]
@@ -50,12 +53,18 @@ class Result:
     missing: Mapping[str, str]
     """The inputs that could not be searched, and why."""
     provenance: Mapping[str, Any]
+    remarks: Sequence[str] = ()
+    """On the run as a whole."""
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects.joined(self.parts)
 
     def __len__(self) -> int:
-        return len(self.objects)
+        return len(self.parts)
 
     def __getitem__(self, rows: Any) -> Result:
-        return replace(self, objects=self.objects[rows])
+        return replace(self, parts=Parts(self.objects[rows]))
 
     def __getattr__(self, name: str) -> Any:
         if name not in Objects.__dataclass_fields__:
@@ -74,16 +83,20 @@ class Result:
 
     def counts(self) -> dict[str, int]:
         """Objects per class that was found, the commonest first."""
-        return dict(Counter(self.objects.label.tolist()).most_common())
+        counter: Counter[str] = Counter()
+        for part in self.parts:
+            counter.update(part.label.tolist())
+        return dict(counter.most_common())
 
     def counts_by_area(self) -> dict[str, dict[str, int]]:
         """The same for each polygon of `area`. An object counts wherever its centre lies."""
         if self.areas is None:
             return {}
         counters: list[Counter[str]] = [Counter() for _ in self.areas.names]
-        held, owners = self.areas.overlay.holding(self.objects.corners_map.mean(axis=1), self.crs)
-        for label, owner in zip(self.objects.label[held], owners, strict=True):
-            counters[owner][label] += 1
+        for part in self.parts:
+            held, owners = self.areas.overlay.holding(part.corners_map.mean(axis=1), self.crs)
+            for label, owner in zip(part.label[held], owners, strict=True):
+                counters[owner][label] += 1
         return {n: dict(c.most_common()) for n, c in zip(self.areas.names, counters, strict=True)}
 
     @property
@@ -99,37 +112,36 @@ class Result:
         for searched in self.scenes:
             for note in searched.notes:
                 names.setdefault(note, []).append(searched.described.name)
-        return [
+        return list(self.remarks) + [
             f"{first}{f' and {len(others)} more' if others else ''}: {note}"
             for note, (first, *others) in names.items()
         ]
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the format that the suffix names. The file appears whole or not at all."""
         path = Path(path)
         check_result_path(path, overwrite=overwrite)
         check_format_suits(self._described, path)
         chosen = format_of(path)
         crs = WGS84 if chosen.frame == "wgs84" else self.crs
-        objects = replace(self.objects, corners_map=moved(self.objects.corners_map, self.crs, crs))
-        layers = self._extra_layers() if chosen.has_layers else {}
-        write_result(Delivery(objects, crs, self.card.names, self.provenance, layers), path)
+        parts = (replace(p, corners_map=moved(p.corners_map, self.crs, crs)) for p in self.parts)
+        write_result(Delivery(parts, crs, self.card.names, self.provenance, self._layers()), path)
 
-    def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    def report(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write one self-contained HTML page."""
-        from skysift.reports.page import detection_page
+        from skysift.reports.page import MOST_CHIPS, MOST_SCENES, detection_page
 
         check_page_path(Path(path), overwrite=overwrite)
         page = detection_page(
-            self._drawings(), self.counts(), self.counts_by_area(), self.skipped, self.notes,
-            self.provenance,
+            self._drawings(MOST_SCENES, MOST_CHIPS), len(self.scenes), self.counts(),
+            self.counts_by_area(), self.skipped, self.notes, self.provenance,
         )  # fmt: skip
         with staged(Path(path)) as target:
             target.write_text(page, encoding="utf-8")
 
     def picture(self, longest_side: int = 1600) -> Pixels:
         """The fullest scene as (H, W, 3) RGB, with its boxes, and skipped ground dimmed."""
-        return overview(self._drawings()[0], longest_side)
+        return overview(self._drawings(1)[0], longest_side)
 
     def to_geopandas(self) -> Any:
         """A GeoDataFrame. geopandas is not installed with skysift."""
@@ -167,38 +179,47 @@ class Result:
     def _described(self) -> list[Described]:
         return [searched.described for searched in self.scenes]
 
-    def _drawings(self) -> list[Drawing]:
-        """One for each scene, the fullest first."""
-        rows: dict[str, list[int]] = {}
-        for row, source in enumerate(self.objects.source):
-            rows.setdefault(source, []).append(row)
-        drawings = [
+    def _drawings(self, fullest: int, least_sure: int = 0) -> list[Drawing]:
+        """So many of the fullest scenes, and then those that hold so many of the lowest scores."""
+        counts = Counter(dict.fromkeys((described.name for described in self._described), 0))
+        doubts = Objects.joined([])
+        for part in self.parts:
+            counts.update(part.source.tolist())
+            doubts = Objects.joined([doubts, part])
+            doubts = doubts[np.argsort(doubts.score, kind="stable")[:least_sure]]
+        names = dict.fromkeys([*(name for name, _ in counts.most_common(fullest)), *doubts.source])
+        shown = Objects.joined(
+            p[np.array([s in names for s in p.source], bool)] for p in self.parts
+        )
+        scenes = {searched.described.name: searched for searched in self.scenes}
+        return [
             Drawing(
-                searched.scene,
-                self.objects[rows.get(searched.described.name, [])],
+                scenes[name].scene,
+                shown[shown.source == name],
                 self.card.names,
-                searched.ground != Ground.SEARCHED,
+                scenes[name].ground != Ground.SEARCHED,
             )
-            for searched in self.scenes
+            for name in names
         ]
-        return sorted(drawings, key=lambda drawing: -len(drawing.objects))
 
-    def _extra_layers(self) -> dict[str, Layer]:
-        rows = []
+    def _layers(self) -> Iterator[tuple[str, Layer]]:
+        rows, points = [], 0
         for searched in self.scenes:
             described = searched.described
             to_result = partial(moved, source=described.georeference.crs, target=self.crs)
             for status, ground in searched.coverage().items():
                 placed = shapely.transform(ground, to_result)
                 rows.append((placed, described.name, status, described.acquired))
-        geometries, *columns = np.array(rows, object).reshape(-1, 4).T
-        fields = dict(zip(("source", "status", "acquired"), columns, strict=True))
-        layers = {"coverage": Layer(geometries, fields, self.crs)}
+                points += shapely.get_num_coordinates(placed)
+            if points >= _COVERAGE_POINTS_AT_ONCE or searched is self.scenes[-1]:
+                geometries, *columns = np.array(rows, object).reshape(-1, 4).T
+                fields = dict(zip(("source", "status", "acquired"), columns, strict=True))
+                yield "coverage", Layer(geometries, fields, self.crs)
+                rows, points = [], 0
         if self.areas is not None:
             overlay, counts = self.areas.overlay, self.counts_by_area().values()
             fields = {"area": np.array(self.areas.names, object)}
             fields["objects"] = np.array([sum(held.values()) for held in counts])
             for name in self.classes:
                 fields[f"count_{name}"] = np.array([held.get(name, 0) for held in counts])
-            layers["areas"] = Layer(overlay.polygons, fields, overlay.crs or self.crs)
-        return layers
+            yield "areas", Layer(overlay.polygons, fields, overlay.crs or self.crs)

@@ -1,8 +1,9 @@
 """`skysift detect`."""
 
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -32,7 +33,8 @@ def detect(
         Option(metavar="plane,ship", help="What to find. Fewer is faster. Default: all."),
     ] = None,
     threshold: Annotated[
-        float | None, Option(metavar="X", help="The least score. Default: calibrated per class.")
+        str | None,
+        Option(metavar="X|fuzzy", help="The least score. Default: calibrated per class."),
     ] = None,
     no_screen: NoScreen = False,
     gsd: Gsd = None,
@@ -47,7 +49,13 @@ def detect(
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Also write a page with pictures.")
     ] = None,
+    device: Annotated[
+        str | None, Option(metavar="D", help="cuda, cuda:1 or another of PyTorch's. Default: cpu.")
+    ] = None,
     workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Search on this Dask scheduler's workers.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find objects in rasters."""
@@ -55,31 +63,41 @@ def detect(
     from skysift.api.model import load
     from skysift.threads import usable_cores
 
-    chosen = load(model)
-    screened = not no_screen and chosen.card.can_screen(chosen.card.numbers_of(classes))
-    # Compiling the networks and importing the rest take about as long, so they overlap.
-    with chosen.preparing(usable_cores(workers), screener=screened):
-        from skysift.api.detection import Job
-        from skysift.files import check_page_path
-        from skysift.formats.results.choosing import check_format_suits, check_result_path
+    chosen, screen, client = load(model, device=device), not no_screen, None
+    with ExitStack() as stack:
+        if scheduler is None:
+            # Compiling the networks and importing the rest take about as long, so they overlap.
+            screener = chosen.screens(classes, screen)
+            stack.enter_context(chosen.preparing(usable_cores(workers), screener=screener))
+        else:
+            from skysift.api.cluster import connected
+
+            client = stack.enter_context(connected(scheduler))
+            if not client.nthreads():
+                remark("the scheduler has no workers yet; the search waits for one")
+        from skysift.api.detection import Job, check_targets
         from skysift.scenes.prepare import Reading
 
-        check_result_path(output, overwrite=overwrite)
-        if report is not None:
-            check_page_path(report, overwrite=overwrite)
-        reading = Reading(gsd, band_numbers(bands), height)
-        job = Job.planned(inputs, chosen, classes, threshold, not no_screen, reading, area, workers)
-        check_format_suits(job.inputs, output)
-        with progress_bar("Searching") as advance:
-            result = job.run(advance)
-    result.save(output, overwrite=overwrite)
-    if report is not None:
-        result.report(report, overwrite=overwrite)
+        check_targets(output, report, overwrite=overwrite)
+        least, reading = _number_or_word(threshold), Reading(gsd, band_numbers(bands), height)
+        job = Job.planned(inputs, chosen, classes, least, screen, reading, area, workers, client)
+        advance = stack.enter_context(progress_bar("Searching"))
+        try:
+            result = job.deliver(output, report, advance, overwrite=overwrite)
+        except KeyboardInterrupt:
+            remark("stopped; the same command goes on from here")
+            raise
     print_result(result, output, time.perf_counter() - started)
     for reason in result.missing.values():
         complain(f"{reason}; it is missing from {output}")
     if result.missing:
         raise Exit(1)
+
+
+def _number_or_word(text: str | None) -> Any:
+    with suppress(TypeError, ValueError):
+        return float(text)  # type: ignore[arg-type]
+    return text
 
 
 def print_result(result: "Result", output: Path, seconds: float) -> None:

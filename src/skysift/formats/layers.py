@@ -1,7 +1,8 @@
 """Layers of vector files, through pyogrio."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,10 +37,17 @@ def write_layer(path: Path, contents: Layer, driver: str, **options: Any) -> Non
 def write_columns(
     path: Path, geometries: Array | None, fields: Mapping[str, Array], **options: Any
 ) -> None:
+    with writing(path):
+        pyogrio.raw.write(path, geometries, list(fields.values()), list(fields), **options)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn pyogrio's failures into one line."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
-            pyogrio.raw.write(path, geometries, list(fields.values()), list(fields), **options)
+            yield
     except _FAILURES as error:
         raise OutputError(f"cannot write {path.name}: {error}") from error
 

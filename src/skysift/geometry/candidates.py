@@ -36,5 +36,5 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: Ints | Flags) -> Candidates:
+    def __getitem__(self, rows: Ints | Flags | slice) -> Candidates:
         return Candidates(*(column[rows] for column in vars(self).values()))

@@ -22,8 +22,9 @@ _PARTIAL_HANDICAP = 0.75
 _PAIRS_AT_ONCE = 8192
 
 
-def survivors(candidates: Candidates) -> Flags:
-    """(N,) whether each candidate stays."""
+def survivors(candidates: Candidates, among: Flags | None = None) -> Flags:
+    """(N,) whether each candidate stays. Those not `among` the judged only compete."""
+    stays = np.ones(len(candidates), bool) if among is None else among.copy()
     boxes, labels, partial = candidates.boxes, candidates.labels, candidates.partial
     merit = candidates.scores * np.where(partial, _PARTIAL_HANDICAP, 1)
     rank = np.empty(len(boxes), int)
@@ -39,9 +40,8 @@ def survivors(candidates: Candidates) -> Flags:
         same & partial[worse], np.minimum(needed, FRAGMENT_SHARE * areas[worse]), needed
     )
     at_most = np.minimum(at_most, np.minimum(areas[better], areas[worse]))
-    pairs = np.flatnonzero((rank[better] < rank[worse]) & (at_most > needed))
+    pairs = np.flatnonzero(stays[worse] & (rank[better] < rank[worse]) & (at_most > needed))
 
-    stays = np.ones(len(boxes), bool)
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]
         shared = shared_areas(corners[better[some]], corners[worse[some]])

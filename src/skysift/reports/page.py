@@ -12,19 +12,20 @@ from skysift.arrays import Pixels
 from skysift.colours import colour_of
 from skysift.reports.picture import Drawing, Marks, chip, encoded, overview
 
-_MOST_SCENES = 8
-_MOST_CHIPS = 36
+MOST_SCENES = 8
+MOST_CHIPS = 36
 
 
 def detection_page(
     drawings: Sequence[Drawing],
+    scene_count: int,
     counts: Mapping[str, int],
     counts_by_area: Mapping[str, Mapping[str, int]],
     skipped: float,
     notes: Sequence[str],
     provenance: Mapping[str, Any],
 ) -> str:
-    """`drawings` come fullest first."""
+    """`drawings` are of the fullest scenes, and then of those with the least sure objects."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("skysift.reports", "."),
         autoescape=True,
@@ -32,14 +33,14 @@ def detection_page(
     )
     classes = drawings[0].classes
     return environment.get_template("detections.html").render(
-        scene_count=len(drawings),
+        scene_count=scene_count,
         scenes=[
             {
                 "name": PurePath(drawing.scene.raster.name).name,
                 "count": len(drawing.objects),
                 "picture": _inline(overview(drawing, 2400 if len(drawings) == 1 else 1400)),
             }
-            for drawing in drawings[:_MOST_SCENES]
+            for drawing in drawings[:MOST_SCENES]
         ],
         colours={
             name: "#{:02x}{:02x}{:02x}".format(*colour_of(n)) for n, name in enumerate(classes)
@@ -57,7 +58,7 @@ def _doubts(drawings: Sequence[Drawing]) -> list[dict[str, Any]]:
     """The objects with the lowest scores, each with its picture."""
     scores = np.concatenate([drawing.objects.score for drawing in drawings])
     ids = np.concatenate([drawing.objects.id for drawing in drawings])
-    least_sure = ids[np.argsort(scores, kind="stable")[:_MOST_CHIPS]]
+    least_sure = ids[np.argsort(scores, kind="stable")[:MOST_CHIPS]]
     doubts = []
     for drawing in drawings:
         objects = drawing.objects[np.isin(drawing.objects.id, least_sure)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,10 @@ class Described:
     """Of a pixel, along x and y."""
     size_is_given: bool
     acquired: str | None
+    path: str | None = field(default=None, repr=False)
+    """What opens it again, a URL's secret included. An array or a borrowed dataset has none."""
+    files: Sequence[str] = field(default=(), repr=False)
+    """All that GDAL reads for that path, as it names them."""
 
     @property
     def name(self) -> str:
@@ -73,24 +77,29 @@ class Described:
 def describe(source: Source, given: Reading) -> Described:
     """Open a source. The caller closes the raster, or enters its scene as a context."""
     raster: Raster
-    georeference, acquired = Georeference(), None
+    georeference, acquired, path = Georeference(), None, None
+    files: Sequence[str] = ()
     if isinstance(source, np.ndarray):
         raster = ArrayRaster(source, given.bands)
     elif getattr(source, "closed", False):
         raise RasterError(f"{source.name} is closed; search it while it is open, or pass its path")
     elif isinstance(source, str | os.PathLike) or hasattr(source, "read_masks"):
-        is_path = isinstance(source, str | os.PathLike)
-        raster = FileRaster(os.fspath(source) if is_path else source, given.bands)
-        with reading(raster.name):
+        path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        raster = FileRaster(source if path is None else path, given.bands)
+        with reading(path or raster.name):
             georeference = georeference_of(raster.dataset, given.height_m)
             tags = raster.dataset.tags(ns="IMAGERY") | raster.dataset.tags()
+            files = () if path is None else tuple(raster.dataset.files)
         acquired = next((text for tag, text in tags.items() if _TIME_TAG.fullmatch(tag)), None)
         if georeference.kind == "none":  # A GIS places the pixels as they are stored.
             raster = as_shown(raster, tags.get("EXIF_Orientation"))
     else:
         kind = type(source).__name__
         raise RasterError(f"an input is a path, a rasterio dataset or an array, not a {kind}")
-    if given.gsd_m is not None:
-        return Described(raster, georeference, (given.gsd_m, given.gsd_m), True, acquired)
-    size_m = pixel_size(georeference, raster.width, raster.height)
-    return Described(raster, georeference, size_m, False, acquired)
+    size_is_given = given.gsd_m is not None
+    size_m = (
+        pixel_size(georeference, raster.width, raster.height)
+        if given.gsd_m is None
+        else (given.gsd_m, given.gsd_m)
+    )
+    return Described(raster, georeference, size_m, size_is_given, acquired, path, files)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from skysift.errors import OutputError
 from skysift.files import check_writable, staged
-from skysift.formats.results import table, task1, vectors
+from skysift.formats.results import geojson, table, task1, vectors
 from skysift.formats.results.objects import Delivery, Stored
 from skysift.scenes.frames import check_one_frame
 from skysift.scenes.prepare import Described
@@ -21,7 +21,6 @@ class Format:
     frame: Literal["pixels", "map", "wgs84"]
     has_metadata: bool = True
     """If not, the provenance goes into a file beside it."""
-    has_layers: bool = False
     companions: tuple[str, ...] = ()
     """Suffixes of files that belong to it, and must not outlive it when it is replaced."""
 
@@ -32,11 +31,10 @@ _FORMATS = {
         vectors.write_geopackage,
         vectors.read,
         "map",
-        has_layers=True,
         companions=(".gpkg-wal", ".gpkg-shm"),
     ),
-    ".geojson": Format(vectors.write_geojson, vectors.read, "wgs84"),
-    ".json": Format(vectors.write_geojson, vectors.read, "wgs84"),
+    ".geojson": Format(geojson.write, vectors.read, "wgs84"),
+    ".json": Format(geojson.write, vectors.read, "wgs84"),
     ".fgb": Format(vectors.write_flatgeobuf, vectors.read, "map"),
     ".shp": Format(
         vectors.write_shapefile,

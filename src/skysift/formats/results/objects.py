@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -42,8 +42,11 @@ class Objects:
         return Objects(*(column[chosen] for column in vars(self).values()))
 
     @staticmethod
-    def joined(parts: Sequence[Objects]) -> Objects:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
+    def joined(parts: Iterable[Objects]) -> Objects:
+        numbers, texts, corners = np.empty(0), np.empty(0, object), np.empty((0, 4, 2))
+        ids, flags = np.empty(0, np.int64), np.empty(0, bool)
+        none = (ids, texts, texts, numbers, flags, *[numbers] * 6, corners, corners)
+        columns = zip(none, *(vars(part).values() for part in parts), strict=True)
         return Objects(*map(np.concatenate, columns))
 
     def fields(self) -> dict[str, Array]:
@@ -54,11 +57,13 @@ class Objects:
 class Delivery:
     """All that a result file may hold. A format takes what it has room for."""
 
-    objects: Objects
+    parts: Iterable[Objects]
+    """At least one. They can be gone through only once, and so can the layers."""
     crs: str | None
     classes: Sequence[str]
     provenance: Mapping[str, Any]
-    extra_layers: Mapping[str, Layer] = field(default_factory=dict)
+    extra_layers: Iterable[tuple[str, Layer]] = ()
+    """Layers of one name are parts of one layer."""
 
 
 @dataclass(frozen=True)

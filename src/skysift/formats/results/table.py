@@ -8,36 +8,33 @@ import numpy as np
 
 from skysift.arrays import Array
 from skysift.errors import LabelError
-from skysift.formats.results.objects import Delivery, Stored
+from skysift.formats.results import lines
+from skysift.formats.results.objects import FIELDS, Delivery, Stored
 from skysift.formats.text import bad_line, finite, read_text
 
 _CORNERS = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
 # A spreadsheet runs text that starts so, unless an apostrophe comes first.
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
-_ROWS_AT_ONCE = 50_000
 
 
 def write(delivery: Delivery, path: Path) -> None:
-    objects = delivery.objects
-    columns = objects.fields() | {"lon": objects.lon, "lat": objects.lat}
-    columns |= dict(zip(_CORNERS, objects.corners_px.reshape(-1, 8).round(2).T, strict=True))
+    names = [*FIELDS, "lon", "lat", *_CORNERS]
+    template = ",".join(["{}"] * len(names)) + "\n"
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        for start in range(0, len(objects), _ROWS_AT_ONCE):
-            cells = (_cells(column[start : start + _ROWS_AT_ONCE]) for column in columns.values())
-            writer.writerows(zip(*cells, strict=True))
+        file.write(template.format(*names))
+        for part in delivery.parts:
+            columns = *part.fields().values(), part.lon, part.lat, *part.corners_px.reshape(-1, 8).T
+            file.writelines(lines.lines_of(template, list(map(_cells, names, columns))))
 
 
-def _cells(column: Array) -> list[object]:
-    if column.dtype == object:
-        safe = {text: f"'{text}" if text.startswith(_FORMULA) else text for text in set(column)}
-        return [safe[text] for text in column]
-    if column.dtype == bool:
-        column = column.astype(int)
-    elif np.isnan(column).any():
-        column = np.where(np.isnan(column), "", column.astype(object))
-    return list(column.tolist())
+def _cells(name: str, column: Array) -> lines.Cells:
+    return lines.texts(column, _quoted) if column.dtype == object else lines.numbers(name, column)
+
+
+def _quoted(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([f"'{text}" if text.startswith(_FORMULA) else text])
+    return line.getvalue().removesuffix("\r\n")
 
 
 def read(path: Path) -> Stored:

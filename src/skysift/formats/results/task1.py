@@ -1,32 +1,42 @@
 """Results as DOTA's Task 1 files: a `Task1_<class>.txt` for each class, in a zip or a folder."""
 
 import re
+import tempfile
 import zipfile
 from pathlib import Path, PurePath
 
 import numpy as np
 
 from skysift.errors import LabelError, OutputError
+from skysift.formats.results.lines import lines_of, numbers, texts
 from skysift.formats.results.objects import Delivery, Stored
 from skysift.formats.text import bad_line, finite, numbered_lines
 
 _PREFIX = "Task1_"
+_LINE = " ".join(["{}"] * 10) + "\n"
 
 
 def write(delivery: Delivery, path: Path) -> None:
-    objects = delivery.objects
-    stems = {source: PurePath(source).stem for source in set(objects.source)}
-    if len(set(stems.values())) < len(stems):
-        raise OutputError("Task 1 files name an image by its stem, and two inputs share one")
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name in delivery.classes:
-            some = objects[objects.label == name]
-            rows = zip(
-                some.source, some.score, some.corners_px.reshape(-1, 8).tolist(), strict=True
-            )
-            template = "%s %.5f" + " %.2f" * 8 + "\n"
-            lines = (template % (stems[source], score, *corners) for source, score, corners in rows)
-            archive.writestr(_PREFIX + re.sub(r"[\s/\\:]", "-", name) + ".txt", "".join(lines))
+    sources: dict[str, str] = {}
+
+    def stem_of(source: str) -> str:
+        if sources.setdefault(stem := PurePath(source).stem, source) != source:
+            raise OutputError("Task 1 files name an image by its stem, and two inputs share one")
+        return stem
+
+    # A zip takes one file at a time, and the objects come with their classes mixed.
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        files = {name: Path(folder, str(number)) for number, name in enumerate(delivery.classes)}
+        for part in delivery.parts:
+            for name, file in files.items():
+                some = part[part.label == name]
+                cells = [texts(some.source, stem_of), numbers("score", some.score)]
+                cells += [numbers("corner", side) for side in some.corners_px.reshape(-1, 8).T]
+                with file.open("a", encoding="utf-8", newline="") as text:
+                    text.writelines(lines_of(_LINE, cells))
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, file in files.items():
+                archive.write(file, _PREFIX + re.sub(r"[\s/\\:]", "-", name) + ".txt")
 
 
 def read(path: Path) -> Stored:
@@ -51,6 +61,6 @@ def read(path: Path) -> Stored:
             sources.append(source)
             labels.append(label)
             rows.append(row)
-    numbers = np.array(rows, float).reshape(-1, 9)
-    corners = numbers[:, 1:].reshape(-1, 4, 2)
-    return Stored(np.array(sources, object), np.array(labels, object), numbers[:, 0], corners)
+    table = np.array(rows, float).reshape(-1, 9)
+    corners = table[:, 1:].reshape(-1, 4, 2)
+    return Stored(np.array(sources, object), np.array(labels, object), table[:, 0], corners)

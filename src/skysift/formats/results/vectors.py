@@ -1,14 +1,18 @@
-"""Results as GeoPackage, GeoJSON, FlatGeobuf and Shapefile."""
+"""Results as GeoPackage, FlatGeobuf and Shapefile, and reading any vector format back."""
 
 import json
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 
 from skysift.errors import LabelError
-from skysift.formats.layers import OBJECTS_LAYER, Layer, read_layer, write_columns, write_layer
-from skysift.formats.results.objects import Delivery, Stored
+from skysift.formats.boxes_layer import write_boxes
+from skysift.formats.layers import OBJECTS_LAYER, read_layer, write_columns, write_layer
+from skysift.formats.results.objects import FIELDS, Delivery, Stored
 from skysift.formats.results.qgis import style_table
 
 
@@ -16,41 +20,32 @@ def write_geopackage(delivery: Delivery, path: Path) -> None:
     metadata = {"skysift": json.dumps(delivery.provenance)}
     # Version 1.2 opens without a warning in older QGIS.
     options = {"layer_metadata": metadata, "dataset_options": {"VERSION": "1.2"}}
-    write_layer(path, _objects(delivery), "GPKG", layer=OBJECTS_LAYER, **options)
-    for name, layer in delivery.extra_layers.items():
-        write_layer(
-            path, layer, "GPKG", layer=name, geometry_type="MultiPolygon", promote_to_multi=True
-        )
+    _write(delivery, path, driver="GPKG", layer=OBJECTS_LAYER, **options)
+    several = {"geometry_type": "MultiPolygon", "promote_to_multi": True}
+    for name, layers in groupby(delivery.extra_layers, itemgetter(0)):
+        for number, (_, layer) in enumerate(layers):
+            write_layer(path, layer, "GPKG", layer=name, append=number > 0, **several)
     style = style_table(OBJECTS_LAYER, delivery.classes)
     write_columns(path, None, style, driver="GPKG", layer="layer_styles")
 
 
-def write_geojson(delivery: Delivery, path: Path) -> None:
-    """The delivery must be in WGS84. GDAL winds the rings and cuts them at the antimeridian."""
-    options = {"RFC7946": "YES", "COORDINATE_PRECISION": 8, "SIGNIFICANT_FIGURES": 10}
-    options["DESCRIPTION"] = json.dumps(delivery.provenance)
-    write_layer(path, _objects(delivery), "GeoJSON", layer=OBJECTS_LAYER, layer_options=options)
-
-
 def write_flatgeobuf(delivery: Delivery, path: Path) -> None:
     options = {"DESCRIPTION": json.dumps(delivery.provenance)}
-    write_layer(path, _objects(delivery), "FlatGeobuf", layer=OBJECTS_LAYER, layer_options=options)
+    _write(delivery, path, driver="FlatGeobuf", layer=OBJECTS_LAYER, layer_options=options)
 
 
 def write_shapefile(delivery: Delivery, path: Path) -> None:
-    layer = _objects(delivery)
     # A field's name has room for ten characters.
-    fields = {
-        name.replace("heading_deg", "heading"): column for name, column in layer.fields.items()
-    }
-    write_layer(
-        path, Layer(layer.geometries, fields, layer.crs), "ESRI Shapefile", encoding="UTF-8"
+    _write(delivery, path, heading="heading", driver="ESRI Shapefile", encoding="UTF-8")
+
+
+def _write(delivery: Delivery, path: Path, heading: str = "heading_deg", **options: Any) -> None:
+    names = [heading if name == "heading_deg" else name for name in FIELDS]
+    parts = (
+        (part.corners_map, dict(zip(names, part.fields().values(), strict=True)))
+        for part in delivery.parts
     )
-
-
-def _objects(delivery: Delivery) -> Layer:
-    polygons = np.asarray(shapely.polygons(delivery.objects.corners_map))
-    return Layer(polygons, delivery.objects.fields(), delivery.crs)
+    write_boxes(path, parts, crs=delivery.crs, **options)
 
 
 def read(path: Path) -> Stored:
