@@ -11,10 +11,21 @@ if TYPE_CHECKING:
     from skysift.api.evaluation import evaluate
     from skysift.api.model import Model, load
     from skysift.api.result import Result
+    from skysift.api.screening import screen
     from skysift.api.training import train
 
 __version__ = "0.1.0"
-__all__ = ["Model", "Result", "SkysiftError", "convert", "detect", "evaluate", "load", "train"]
+__all__ = [
+    "Model",
+    "Result",
+    "SkysiftError",
+    "convert",
+    "detect",
+    "evaluate",
+    "load",
+    "screen",
+    "train",
+]
 
 # Each is imported when first used, so that `import skysift` and `--help` are instant.
 _HOMES = {
@@ -24,6 +35,7 @@ _HOMES = {
     "detect": "detection",
     "evaluate": "evaluation",
     "load": "model",
+    "screen": "screening",
     "train": "training",
 }
 

@@ -1,13 +1,11 @@
 """Datasets, from the arguments that users give."""
 
-import os
 from pathlib import Path
 
 from skysift.errors import OptionError
+from skysift.files import PathLike as PathLike
 from skysift.formats.labels.dataset import Dataset
 from skysift.formats.labels.reading import Labelling, read_dataset
-
-PathLike = str | os.PathLike[str]
 
 
 def dataset_at(

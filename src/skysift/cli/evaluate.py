@@ -16,8 +16,12 @@ from skysift.cli.options import (
     Labels,
     ModelOption,
     NoScreen,
+    Overwrite,
 )
 from skysift.cli.terminal import print_table, progress_bar, remark
+from skysift.errors import OptionError
+from skysift.files import check_page_path
+from skysift.reports.tables import circumstances, headline, tables_of
 
 
 def evaluate(
@@ -30,13 +34,25 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Score this result instead of running a model.")
     ] = None,
     protocol: Annotated[
-        Literal["dota", "voc"] | None, Option(help="Default: voc for upright labels, else dota.")
+        Literal["dota", "voc", "coco"] | None,
+        Option(help="Default: voc for upright labels, else dota."),
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        Option(metavar="X|fuzzy", help="For precision, recall and time. Default: as in detect."),
     ] = None,
     no_screen: NoScreen = False,
     gsd: Gsd = None,
+    saliency: Annotated[bool, Option("--saliency", help="Also score the screener's map.")] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page with curves and mistakes.")
+    ] = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a model, or a result, against labels."""
+    if report is not None:
+        check_page_path(report, overwrite=overwrite)
     with progress_bar("Scoring") as advance:
         scores = skysift.evaluate(
             data,
@@ -46,18 +62,28 @@ def evaluate(
             model=model,
             detections=detections,
             protocol=protocol,
+            threshold=_threshold(threshold),
             screen=not no_screen,
+            saliency=saliency,
             gsd=gsd,
             progress=advance,
         )
     for note in scores.notes:
         remark(note)
+    summary = scores.summary()
     if as_json:
-        print(json.dumps(scores.summary(), indent=1))
-        return
-    rows = [
-        (name, f"{scores.curves[name].truths:,}", f"{100 * score:.1f}")
-        for name, score in scores.classes.items()
-    ]
-    print_table([("class", "truths", "AP"), *rows])
-    print(f"mAP {100 * scores.map:.1f} on {scores.images:,} images, {scores.protocol} protocol")
+        print(json.dumps(summary, indent=1))
+    else:
+        for name, table in tables_of(summary).items():
+            print_table(table if name == "accuracy" else [table[0], table[-1]])
+            print()
+        print(circumstances(summary), headline(summary), sep="\n")
+    if report is not None:
+        scores.report(report, overwrite=overwrite)
+
+
+def _threshold(text: str | None) -> float | Literal["fuzzy"] | None:
+    try:
+        return None if text is None else "fuzzy" if text == "fuzzy" else float(text)
+    except ValueError:
+        raise OptionError(f"--threshold is a score or fuzzy, not {text}") from None

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import skysift
-from skysift.cli import convert, demo, detect, evaluate, info, train
+from skysift.cli import convert, demo, detect, evaluate, info, screen, train
 from skysift.cli.terminal import complain
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     detect.detect,
+    screen.screen,
     train.train,
     evaluate.evaluate,
     convert.convert,

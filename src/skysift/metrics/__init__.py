@@ -1,1 +1,1 @@
-"""Scoring detections against labels."""
+"""Scoring detections and saliency maps against labels."""

@@ -22,13 +22,18 @@ class Curve:
     truths: int
 
     def average_precision(self, protocol: Protocol) -> float:
-        """The mean at eleven recalls for `dota`; the area under the curve for `voc`."""
+        """The mean at 11 recalls for `dota` and 101 for `coco`; the curve's area for `voc`."""
         envelope = np.maximum.accumulate(self.precision[::-1])[::-1]
         if protocol == "voc":
             return float(np.diff(self.recall, prepend=0) @ envelope)
-        # Spelt as in the reference tool, whose 0.3 is a hair above three tenths.
-        reached = np.searchsorted(self.recall, np.arange(0.0, 1.1, 0.1))
+        # Spelt as in the reference tools: DOTA's 0.3 is a hair above three tenths.
+        recalls = np.arange(0.0, 1.1, 0.1) if protocol == "dota" else np.linspace(0, 1, 101)
+        reached = np.searchsorted(self.recall, recalls)
         return float(np.append(envelope, 0)[reached].mean())
+
+    @property
+    def max_recall(self) -> float:
+        return float(self.recall.max(initial=0))
 
     def at(self, thresholds: Floats) -> tuple[Floats, Floats]:
         """Precision and recall of the detections that reach each threshold."""
@@ -36,8 +41,12 @@ class Curve:
         return np.append(0, self.precision)[reached], np.append(0, self.recall)[reached]
 
     def f1_at(self, thresholds: Floats) -> Floats:
-        precision, recall = self.at(thresholds)
-        return np.asarray(2 * precision * recall / np.maximum(precision + recall, 1e-12))
+        return f_score(*self.at(thresholds))
+
+
+def f_score(precision: Floats | float, recall: Floats | float, beta_squared: float = 1) -> Floats:
+    weighted = np.maximum(beta_squared * precision + recall, 1e-12)
+    return np.asarray((1 + beta_squared) * precision * recall / weighted)
 
 
 def mean_average_precision(curves: Sequence[Curve], protocol: Protocol) -> float:
