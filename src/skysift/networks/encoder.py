@@ -46,8 +46,8 @@ class _Bottleneck(nn.Module):
 class Encoder(nn.Module):
     """Pixels to features at strides 8, 16 and 32.
 
-    The stem (strides 2 and 4) keeps its ImageNet weights: its maps are the largest, and learning
-    them would take a large share of each training step on a CPU.
+    The first convolution keeps its ImageNet weights: its map is the largest, and learning it
+    would take a large share of each training step on a CPU.
     """
 
     def __init__(self) -> None:
@@ -59,7 +59,8 @@ class Encoder(nn.Module):
             nn.ReLU(inplace=True),
             nn.Conv2d(32, 32, 1),
             nn.ReLU(inplace=True),
-        ).requires_grad_(False)
+        )
+        self.stem[0].requires_grad_(False)
         self.stride8 = nn.Sequential(ConvNorm(32, 96, 3, 2), ConvNorm(96, 64))
         self.stride16 = nn.Sequential(
             _Bottleneck(64, 96, 5, 5, 3, stride=2),

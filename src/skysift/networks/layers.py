@@ -3,6 +3,8 @@
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from skysift.networks.depthwise import Depthwise
+
 
 class ConvNorm(nn.Module):
     """A convolution, batch normalisation and, unless `linear`, ReLU."""
@@ -18,9 +20,8 @@ class ConvNorm(nn.Module):
         linear: bool = False,
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(
-            inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False
-        )
+        kind = Depthwise if groups > 1 else nn.Conv2d
+        self.conv = kind(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
         self.bn = nn.BatchNorm2d(outputs, momentum=0.03)
         self.activation = nn.Identity() if linear else nn.ReLU(inplace=True)
 

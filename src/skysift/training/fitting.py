@@ -49,12 +49,12 @@ def fit(
     stage = checkpoint.stages.setdefault(name, Stage())
     device = device or torch.device("cpu")
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = Optimiser(network)
+    on_cpu, bf16 = device.type == "cpu", _has_bf16(device)
+    optimiser = Optimiser(network, torch.bfloat16 if bf16 else torch.float32)
     if stage.steps:
         network.load_state_dict(checkpoint.under(name))
         for key, tensor in checkpoint.under(f"optimiser.{name}").items():
             optimiser.state[key].copy_(tensor)
-    on_cpu, bf16 = device.type == "cpu", _has_bf16(device)
     saved = clock = time.monotonic()
     bad_steps = 0
     loaders = max(torch.get_num_threads() // (4 if on_cpu else 1), 1)

@@ -12,14 +12,15 @@ from skysift.networks.layers import ConvNorm
 RATE = 2e-3
 """Adam's, at full pace."""
 
+_TURN = 0.01  # The share of its length by which a kernel moves, at full pace.
 _MOMENTUM = 0.92
 
 
 class Optimiser:
     """Steps a network. All its state is in `state`, as named tensors that a checkpoint can hold."""
 
-    def __init__(self, network: nn.Module, turn: float = 0.01, rate: float = RATE) -> None:
-        """At full pace a kernel moves by `turn` of its length, and Adam's rate is `rate`."""
+    def __init__(self, network: nn.Module, precision: torch.dtype = torch.float32) -> None:
+        """`precision` is that of the orthogonalising, which needs few digits."""
         pretrained = {
             id(weight)
             for module in network.modules()
@@ -31,15 +32,17 @@ class Optimiser:
             for module in network.modules()
             if isinstance(module, ConvNorm) and module.conv.groups == 1
         }
+        # The stem's normalising is folded into its kernels.
+        kernels |= {id(w) for n, w in network.named_parameters() if ".stem." in n and w.dim() > 1}
         learnt = {name: w for name, w in network.named_parameters() if w.requires_grad}
         self._weights = list(learnt.values())
         self._kernels = {
-            name: (weight, turn * (0.5 if id(weight) in pretrained else 1))
+            name: (weight, _TURN * (0.5 if id(weight) in pretrained else 1))
             for name, weight in learnt.items()
             if id(weight) in kernels
         }
         others = {name: weight for name, weight in learnt.items() if id(weight) not in kernels}
-        self._rate = rate
+        self._precision = precision
         self._adam = torch.optim.AdamW(others.values(), betas=(0.9, 0.99), weight_decay=0.01)
         self.state = {
             f"{name}.momentum": torch.zeros_like(w) for name, (w, _) in self._kernels.items()
@@ -58,12 +61,13 @@ class Optimiser:
         """Apply the gradients at `pace` of the full rate and clear them; False if not finite."""
         finite = bool(nn.utils.clip_grad_norm_(self._weights, 10.0, foreach=True).isfinite())
         if finite:
-            self._adam.param_groups[0].update(lr=self._rate * pace, foreach=True)
+            self._adam.param_groups[0].update(lr=RATE * pace, foreach=True)
             self._adam.step()
             for name, (weight, turn) in self._kernels.items():
                 assert weight.grad is not None
                 momentum = self.state[f"{name}.momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-                direction = _orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+                ahead = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
+                direction = _orthogonalised(ahead.to(self._precision)).float()
                 # Normalisation follows, so a kernel's length means nothing and is held fixed.
                 length = weight.norm()
                 size = turn * pace * length / (direction.norm() + 1e-12)

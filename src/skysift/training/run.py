@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import torch
+from torch import nn
 
 from skysift.formats.labels.dataset import Dataset, LabelledImage
 from skysift.models.card import Card
@@ -20,10 +21,16 @@ from skysift.training.checkpoint import Checkpoint, Stage
 from skysift.training.corpus import gather_corpus
 from skysift.training.describing import card_of
 from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
-from skysift.training.fitting import fit
+from skysift.training.fitting import Loss, fit
 from skysift.training.recipe import Recipe, recipe_for
+from skysift.training.sampling import Sampling
 from skysift.training.sites import SiteReader
-from skysift.training.starting import draw_gaussian, start_from_imagenet, start_from_model
+from skysift.training.starting import (
+    draw_gaussian,
+    start_from_imagenet,
+    start_from_model,
+    start_screener,
+)
 
 Report = Callable[[str, Stage, float], None]
 """Told after each step: the network's name, how far it is, and the loss."""
@@ -97,30 +104,16 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     cache_bytes = min(psutil.virtual_memory().total // 4, _MOST_CACHE_BYTES)
     fitting_s = max(seconds - reserved, seconds / 4)
     with closing(SiteReader(cache_bytes)) as reader:
-        for name, network, sampling, loss, share in (
-            ("detector", detector, recipe.detector_sampling, recipe.detector_loss, _DETECTOR_SHARE),
-            (
-                "screener",
-                screener,
-                recipe.screener_sampling,
-                recipe.screener_loss,
-                1 - _DETECTOR_SHARE,
-            ),
-        ):
-            batches = corpus.sampler(corpus.learnt, reader, sampling).batch
-            told = partial(report, name)
-            network.encoder.load_state_dict(detector.encoder.state_dict())
-            fit(
-                name,
-                network,
-                batches,
-                loss,
-                fitting_s * share,
-                checkpoint,
-                told,
-                recipe.pace,
-                device,
-            )
+
+        def learn(name: str, network: nn.Module, how: Sampling, loss: Loss, share: float) -> None:
+            batches, told = corpus.sampler(corpus.learnt, reader, how).batch, partial(report, name)
+            seconds = share * fitting_s
+            fit(name, network, batches, loss, seconds, checkpoint, told, recipe.pace, device)
+
+        learn("detector", detector, recipe.detector_sampling, recipe.detector_loss, _DETECTOR_SHARE)
+        start_screener(screener, detector, card, plan.start)
+        rest = 1 - _DETECTOR_SHARE
+        learn("screener", screener, recipe.screener_sampling, recipe.screener_loss, rest)
 
     inherited = plan.start.card.terms if plan.start else _IMAGENET_TERMS
     card = replace(

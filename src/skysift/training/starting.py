@@ -12,6 +12,7 @@ from skysift.models.file import ModelFile, weights_name
 from skysift.names import numbers_of
 from skysift.networks.building import AnyDetector
 from skysift.networks.encoder import IMAGENET_REPOSITORY
+from skysift.networks.sosa import SOSAFCN
 
 
 def start_from_imagenet(detector: AnyDetector) -> None:
@@ -48,6 +49,16 @@ def start_from_model(detector: AnyDetector, card: Card, model: ModelFile) -> Non
                 tensor.copy_(theirs[name])
         elif card.networks.detector == model.card.networks.detector == "adfcn":
             tensor[new_rows] = theirs[name][old_rows].float()
+
+
+def start_screener(
+    screener: SOSAFCN, detector: AnyDetector, card: Card, model: ModelFile | None
+) -> None:
+    """Go on from a model's screener if it has the same job, else from the detector's encoder."""
+    if model and (model.card.names, model.card.networks) == (card.names, card.networks):
+        screener.load_state_dict(load(model.part(weights_name("screener"))))
+    else:
+        screener.encoder.load_state_dict(detector.encoder.state_dict())
 
 
 def draw_gaussian(network: nn.Module) -> None:
