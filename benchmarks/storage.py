@@ -2,79 +2,17 @@
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rasterio
-import rasterio.shutil
-from rasterio.control import GroundControlPoint
-from rasterio.enums import ColorInterp as Tag
-from rasterio.enums import Resampling
-from rasterio.transform import Affine, from_origin
-from rasterio.vrt import WarpedVRT
 
 import skysift
+from benchmarks.forms import CRS, SUFFIXES, writers
 from skysift.geometry.overlap import iou, touching_pairs
 from skysift.scenes.frames import moved
-from tests.painting import write_raster
-
-CRS = "EPSG:32633"
-
-
-def forms(pixels: np.ndarray, gsd_m: float, folder: Path) -> Iterator[tuple[str, Path]]:
-    north_up = from_origin(500_000, 6_650_000, gsd_m, gsd_m)
-    height, width, _ = pixels.shape
-
-    def write(name, values, transform=north_up, **profile):
-        place = {"crs": CRS, "transform": transform, "tiled": True, "compress": "deflate"}
-        return name, write_raster(folder / f"{name}.tif", values, **place | profile)
-
-    def copy(name, suffix, source=None, **options):
-        rasterio.shutil.copy(source or tiled, folder / f"{name}{suffix}", **options)
-        return name, folder / f"{name}{suffix}"
-
-    tiled = write("tiled", pixels)[1]
-    yield copy("COG", ".tif", driver="COG", compress="deflate")
-    yield "tiled", tiled
-    yield write("striped LZW", pixels, tiled=False, compress="lzw")
-    yield copy("VRT", ".vrt", driver="VRT")
-    yield copy("PNG", ".png", driver="PNG", zlevel=1)
-    yield copy("JPEG 2000", ".jp2", driver="JP2OpenJPEG", reversible=True, quality=100)
-    deep = pixels.astype("uint16") * 8
-    deep[:3, :3] = 60_000
-    yield write("uint16", deep)
-    yield write("float32", deep.astype("float32") / 2040)
-    tags = (Tag.blue, Tag.green, Tag.red, Tag.undefined)
-    yield write(
-        "BGRN uint16", deep[..., [2, 1, 0, 0]], edit=lambda d: setattr(d, "colorinterp", tags)
-    )
-    yield write("RGBA", np.dstack([pixels, np.full_like(pixels[..., 0], 255)]), alpha="yes")
-    collar = ((0, 500), (0, 700), (0, 0))
-    yield write("collar", np.pad(pixels, collar), nodata=0)
-    yield write("dark", pixels // 3)
-    yield write("hazy", (pixels * 0.5 + 110).astype("uint8"))
-    yield write("south-up", pixels[::-1], north_up @ Affine(1, 0, 0, 0, -1, height))
-    corners = [(row, column) for row in (0, height) for column in (0, width)]
-    points = [GroundControlPoint(*corner, *(north_up @ corner[::-1])) for corner in corners]
-    yield write("GCPs", pixels, None, gcps=points)
-    finer = cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-    yield write("twice as fine", finer, north_up @ Affine.scale(0.5))
-    side = int(np.hypot(width, height))
-    turned = north_up @ Affine.translation(width / 2, height / 2) @ Affine.rotation(30)
-    turned @= Affine.translation(-side / 2, -side / 2)
-    warps = {
-        "EPSG 4326": {"crs": "EPSG:4326"},
-        "EPSG 3857": {"crs": "EPSG:3857"},
-        "turned 30°": {"crs": CRS, "transform": turned, "width": side, "height": side},
-    }
-    for name, warp in warps.items():
-        with (
-            rasterio.open(tiled) as flat,
-            WarpedVRT(flat, resampling=Resampling.cubic, **warp) as vrt,
-        ):
-            yield copy(name, ".tif", vrt, driver="GTiff", tiled=True, compress="deflate")
 
 
 def shared(first: skysift.Result, second: skysift.Result) -> float:
@@ -82,27 +20,69 @@ def shared(first: skysift.Result, second: skysift.Result) -> float:
     ours, theirs = (moved(found.corners_map, found.crs, CRS) for found in (first, second))
     i, j, _ = touching_pairs(ours, theirs)
     same = (first.label[i] == second.label[j]) & (iou(ours[i], theirs[j]) > 0.5)
-    return len(set(i[same])) / len(first)
+    return len(set(i[same])) / max(len(first), 1)
+
+
+def compare(paths: dict[str, Path], classes: str | None) -> None:
+    first = skysift.detect(paths["COG"], classes=classes)
+    print("| Form | Objects | Of the COG's, found | Of its own, in the COG |")
+    for name, path in paths.items():
+        found = skysift.detect(path, classes=classes)
+        shares = f"{shared(first, found):.1%} | {shared(found, first):.1%}"
+        print(f"| {name} | {len(found)} | {shares} |", flush=True)
+
+
+def time_each(paths: dict[str, Path], classes: str | None, rounds: int) -> None:
+    """The best of several rounds, with the model loaded. Decoding is one plain read of the file."""
+
+    def decode(path: Path) -> None:
+        with rasterio.open(path) as dataset:
+            dataset.read()
+
+    def detect(path: Path) -> None:
+        skysift.detect(path, classes=classes)
+
+    def seconds(work: Callable[[Path], None], path: Path) -> float:
+        started = time.perf_counter()
+        work(path)
+        return time.perf_counter() - started
+
+    detect(paths["COG"])
+    times = [
+        [(seconds(detect, path), seconds(decode, path)) for path in paths.values()]
+        for _ in range(rounds)
+    ]
+    best = np.min(times, axis=0)
+    print("| Form | Detecting, s | More than the COG, s | Decoding alone, s | Within it |")
+    for name, (detecting, decoding) in zip(paths, best, strict=True):
+        more = detecting - best[0, 0]
+        verdict = "yes" if more <= decoding else "no"
+        print(f"| {name} | {detecting:.2f} | {more:.2f} | {decoding:.2f} | {verdict} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", help="an 8-bit RGB image")
+    parser.add_argument("image", type=Path, help="an 8-bit RGB image")
     parser.add_argument("gsd", type=float, help="its pixel size in metres")
-    parser.add_argument("work", type=Path, help="a folder for the copies")
+    parser.add_argument("work", type=Path, help="a folder for the copies, which are used again")
+    parser.add_argument("--repeat", type=int, default=1, help="lay the image out N by N")
+    parser.add_argument("--time", type=int, metavar="ROUNDS", help="time the forms instead")
+    parser.add_argument("--classes")
+    parser.add_argument("--forms", nargs="+", help="only these, beside the COG")
     options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    first = None
-    print("| Form | Objects | Of the COG's | Detecting, s | Decoding alone, s |")
-    for name, path in forms(cv2.imread(options.image)[..., ::-1], options.gsd, options.work):
-        first = skysift.detect(path) if first is None else first
-        started = time.perf_counter()
-        found = skysift.detect(path)
-        between = time.perf_counter()
-        with rasterio.open(path) as dataset:
-            dataset.read()
-        times = f"{between - started:.2f} | {time.perf_counter() - between:.2f}"
-        print(f"| {name} | {len(found)} | {shared(first, found):.1%} | {times} |", flush=True)
+    folder = options.work / f"{options.image.stem}-{options.gsd}-{options.repeat}"
+    folder.mkdir(parents=True, exist_ok=True)
+    pixels = np.tile(cv2.imread(options.image, cv2.IMREAD_COLOR_RGB), (*[options.repeat] * 2, 1))
+    paths = {}
+    for name, write in writers(pixels, options.gsd, folder / "tiled.tif").items():
+        if name in ("COG", *(options.forms or [name])):
+            paths[name] = folder / (name + SUFFIXES.get(name, ".tif"))
+            if not paths[name].exists():
+                write(paths[name])
+    if options.time:
+        time_each(paths, options.classes, options.time)
+    else:
+        compare(paths, options.classes)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,3 +30,10 @@ def timed(*command: str | Path | float) -> Run:
     done = subprocess.run(launcher, stdout=subprocess.PIPE, text=True, check=True)
     output, _, figures = done.stdout.rstrip().rpartition("\n")
     return Run(*map(float, figures.split()), output)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown, as the docs have it."""
+    for row in (headings, ["---"] * len(headings), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)

@@ -1,64 +1,34 @@
 """COGs over HTTP, from a server on the loopback address."""
 
-import multiprocessing
-import re
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import os
 
 import pytest
 import rasterio.shutil
 
+from skysift.pipeline.journal import journal_beside
+from tests.archiving import same_objects
 from tests.painting import SHIP, UTM, paint, write_raster
-
-
-def serve(content, ports):
-    class Handler(BaseHTTPRequestHandler):
-        def answer(self):
-            asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-            first, last = map(int, asked.groups()) if asked else (0, len(content) - 1)
-            body = content[first : last + 1]
-            if not re.match(r"/(whole|failing)\.tif\?", self.path) or (
-                "failing" in self.path and first
-            ):
-                self.send_error(403)
-                return
-            self.send_response(206 if asked else 200)
-            self.send_header("Content-Length", len(body))
-            self.send_header("Accept-Ranges", "bytes")
-            self.send_header(
-                "Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(content)}"
-            )
-            self.end_headers()
-            if self.command == "GET":
-                self.wfile.write(body)
-
-        do_GET = do_HEAD = answer  # noqa: N815
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    ports.put(server.server_port)
-    server.serve_forever()
+from tests.serving import served
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def cog(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    plain = write_raster(folder / "a.tif", paint(1600, 600, [(SHIP, 1200, 300, 80, 16, 0)]), **UTM)
+    pixels = paint(4608, 1024, [(SHIP, 1200, 300, 80, 16, 0)])
+    plain = write_raster(folder / "a.tif", pixels, **UTM)
     rasterio.shutil.copy(plain, folder / "cog.tif", driver="COG", compress="none")
-    # A process of its own, since GDAL holds the interpreter's lock during some requests.
-    context = multiprocessing.get_context("spawn")
-    ports = context.Queue()
-    server = context.Process(target=serve, args=((folder / "cog.tif").read_bytes(), ports))
-    server.start()
-    yield f"127.0.0.1:{ports.get(timeout=60)}"
-    server.kill()
-    server.join()
+    return folder / "cog.tif"
+
+
+@pytest.fixture(scope="module")
+def site(cog):
+    with served(cog) as site:
+        yield site
 
 
 @pytest.mark.parametrize("prefix", ["http://", "/vsicurl/http://", "http://me:SECRET@"])
 def test_a_signed_url_is_searched_and_its_secret_kept(run, model, site, tmp_path, prefix):
-    url = f"{prefix}{site}/whole.tif?signature=SECRET"
+    url = f"{prefix}{site.host}/whole.tif?signature=SECRET"
     code, out, err = run(
         "detect", url, "-o", "a.csv", "--report", "a.html", "--model", model.file.path
     )
@@ -68,8 +38,51 @@ def test_a_signed_url_is_searched_and_its_secret_kept(run, model, site, tmp_path
 
 @pytest.mark.parametrize("name", ["failing", "absent"])
 def test_a_failed_read_is_an_error_and_never_empty_ground(run, model, site, tmp_path, name):
-    url = f"http://{site}/{name}.tif?signature=SECRET"
+    url = site.url(name)
     code, out, err = run("detect", url, "-o", "a.csv", "--model", model.file.path)
     assert (code, out, err.count("\n"), list(tmp_path.iterdir())) == (1, "", 1, [])
     assert f"{name}.tif" in err
     assert "SECRET" not in err
+
+
+def test_ground_that_the_screen_skips_is_not_downloaded(model, site, cog):
+    sent = [site.sent_bytes]
+    for screen in (True, False):
+        assert len(model.detect(site.url(), classes="ship", screen=screen)) == 1
+        sent.append(site.sent_bytes)
+    # The screener reads the first overview, a quarter of the pixels; the ship is in 1 tile of 18.
+    assert sent[1] - sent[0] < 0.4 * cog.stat().st_size
+    assert sent[2] - sent[1] >= 4608 * 1024 * 3
+
+
+@pytest.mark.parametrize("screen", [True, False])
+def test_passing_503s_change_nothing(model, site, monkeypatch, screen):
+    monkeypatch.setenv("GDAL_HTTP_RETRY_DELAY", "0.01")
+    before = site.refusals
+    found, calm = (
+        model.detect(site.url(n), classes="ship", screen=screen) for n in ("busy", "whole")
+    )
+    found.source[:] = calm.source
+    assert site.refusals > before + 2
+    assert same_objects(found, calm)
+    assert found.skipped == calm.skipped
+
+
+@pytest.mark.parametrize(
+    ("name", "touched", "goes_on"),
+    [("whole", False, True), ("whole", True, False), ("undated", False, False)],
+)
+def test_a_url_is_resumed_under_a_new_signature_if_it_is_known_to_be_the_same(
+    model, site, cog, tmp_path, name, touched, goes_on
+):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    output = tmp_path / "a.csv"
+    with pytest.raises(KeyboardInterrupt):
+        model.detect(site.url(name), classes="ship", output=output, progress=stop)
+    assert b"SECRET" not in journal_beside(output).read_bytes()
+    if touched:
+        os.utime(cog, (9, 9))
+    found = model.detect(site.url(name, "FRESH"), classes="ship", output=output)
+    assert (len(found), "went on" in found.notes[0]) == (1, goes_on)

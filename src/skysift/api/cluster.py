@@ -7,7 +7,7 @@ import threading
 import uuid
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -34,6 +34,7 @@ from skysift.scenes.versions import forget_remote_files
 try:
     import distributed
     from distributed.client import ClosedClientError
+    from distributed.comm.core import CommClosedError
 except ImportError as error:
     raise ClusterError("a cluster needs Dask; install skysift with its `cluster` extra") from error
 
@@ -42,7 +43,7 @@ _SCENES_KEPT_OPEN = 8
 
 
 @contextmanager
-def connected(address: str) -> Iterator[distributed.Client]:
+def connected(address: str) -> Iterator[Any]:
     """A client for the command line, which reports failures in one line of its own."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
@@ -57,18 +58,15 @@ def connected(address: str) -> Iterator[distributed.Client]:
 
 
 @contextmanager
-def cluster_for(
-    inputs: Sequence[Described], model: Model, settings: Settings, client: Any
-) -> Iterator[Team]:
-    for described in inputs:
-        if described.path is None or described.path.startswith("/vsimem/"):
-            raise OptionError(f"workers cannot read {described.name}; give them a path or a URL")
+def cluster_for(model: Model, settings: Settings, client: Any) -> Iterator[Team]:
     plugin, run = _Model(model), uuid.uuid4().hex
 
     def begin(
         described: Described, area_px: shapely.Geometry | None, done: Outcomes
     ) -> Progressing:
-        path = cast(str, described.path)
+        described.raster.close()
+        if (path := described.path) is None or path.startswith("/vsimem/"):
+            raise OptionError(f"workers cannot read {described.name}; give them a path or a URL")
         path = os.path.abspath(path) if os.path.exists(path) else path
         size = described.raster.width, described.raster.height
         order = _Order(plugin.name, run, uuid.uuid4().hex, size, path, settings, area_px)
@@ -82,7 +80,7 @@ def cluster_for(
         yield Team(Crew(executor, threads, max(4 * threads, _LEAST_TASKS)), begin)
     except distributed.KilledWorker as error:
         raise ClusterError("workers keep dying on one block; give them more memory") from error
-    except (CancelledError, distributed.comm.CommClosedError, ClosedClientError) as error:
+    except (CancelledError, CommClosedError, ClosedClientError) as error:
         raise ClusterError("the scheduler was lost, or it cancelled the search") from error
     finally:
         if client.status == "running":

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import skysift
 from skysift.api.collecting import Collection
-from skysift.api.inputs import Keys, described_inputs
+from skysift.api.inputs import Inputs, Keys
 from skysift.api.model import Model, load
 from skysift.api.result import Result
 from skysift.api.settings import Settings, Threshold
@@ -79,11 +79,10 @@ def check_targets(output: Path, report: Path | None = None, *, overwrite: bool) 
 
 @dataclass(frozen=True)
 class Job:
-    """A search whose options have been checked and whose inputs' headers have been read."""
+    """A search whose options have been checked and whose first inputs' headers have been read."""
 
     model: Model
-    inputs: Sequence[Described]
-    missing: dict[str, str]
+    inputs: Inputs
     settings: Settings
     areas: Areas | None
     workers: int
@@ -105,14 +104,14 @@ class Job:
         settings = Settings(numbers, threshold, screen, reading or Reading())
         cores = usable_cores(workers)
         areas = None if area is None else read_areas(Path(area))
-        inputs, missing = described_inputs(source, settings.reading, model.card)
-        if areas and all(areas.on_raster(described).is_empty for described in inputs):
-            raise LabelError(f"no polygon of {areas.overlay.path} lies on {inputs[0].name}")
-        return Job(model, inputs, missing, settings, areas, cores, client)
+        inputs = Inputs(source, settings.reading, model.card, at_once=areas is not None)
+        if areas and all(areas.on_raster(described).is_empty for described in inputs.first):
+            raise LabelError(f"no polygon of {areas.overlay.path} lies on {inputs.first[0].name}")
+        return Job(model, inputs, settings, areas, cores, client)
 
     def run(self, progress: Progress | None = None) -> Result:
         with open_journal(None) as journal:
-            return self._search(journal, progress, lasting=False)
+            return self._search(journal, progress, None)
 
     def deliver(
         self,
@@ -126,11 +125,11 @@ class Job:
 
         The paths must have passed `check_targets`.
         """
-        check_format_suits(self.inputs, output)
+        check_format_suits(self.inputs.first, output)
         with open_journal(journal_beside(output)) as journal, ExitStack() as finishing:
             if len(journal):
                 clear_staging(output, report)
-            result = self._search(journal, progress, lasting=True)
+            result = self._search(journal, progress, output)
             # Neither file appears before both are made, or a rerun would stop at the first.
             if report is not None:
                 result.report(finishing.enter_context(staged(report)))
@@ -138,27 +137,29 @@ class Job:
             journal.is_spent = not result.missing
         return result
 
-    def _search(self, journal: Journal, progress: Progress | None, *, lasting: bool) -> Result:
+    def _search(self, journal: Journal, progress: Progress | None, output: Path | None) -> Result:
         model, settings = self.model, self.settings
         keys = Keys(FORMAT, skysift.__version__, model.identity, model.card.to_json(), settings)
         begun: deque[tuple[Described, object]] = deque()
-        collection, missing, found_finished = Collection(settings), dict(self.missing), 0
-        earlier = len(journal)
+        missing: dict[str, str] = {}
+        collection, earlier, found_finished, searched = Collection(settings), len(journal), 0, 0
 
         def begin(described: Described) -> Progressing:
             area_px = self.areas and self.areas.on_raster(described)
-            version = version_of(described.files) if lasting else None
+            version = version_of(described.files) if output else None
             begun.append((described, version))
             return team.begin(described, area_px, journal.of(keys.of(described, version, area_px)))
 
         def advance(share: float) -> None:
-            if progress is not None:
+            if progress is not None and share:
                 progress(share / len(self.inputs))
 
         with self._team() as team:
-            searches = run_searches(map(begin, self.inputs), len(self.inputs), team.crew, advance)
+            begins = map(begin, self.inputs.each(missing, output))
+            searches = run_searches(begins, len(self.inputs), team.crew, advance)
             with closing(searches):
                 for done in searches:
+                    searched += 1
                     described, version = begun.popleft()
                     found_finished += done.found_finished
                     if done.error is not None:
@@ -167,16 +168,17 @@ class Job:
                         missing[described.name] = f"{described.name} changed as it was searched"
                     else:
                         collection.add(described, done.search, done.outcomes)
+        advance(len(self.inputs) - searched)  # Those whose headers failed.
         if not collection.scenes:
             raise RasterError(next(iter(missing.values())))
         return self._result(collection, missing, _remarks_on_journal(earlier, found_finished))
 
     def _team(self) -> AbstractContextManager[Team]:
         if self.client is None:
-            return threads_for(self.inputs, self.model, self.settings, self.workers)
+            return threads_for(self.inputs.first, self.model, self.settings, self.workers)
         from skysift.api.cluster import cluster_for
 
-        return cluster_for(self.inputs, self.model, self.settings, self.client)
+        return cluster_for(self.model, self.settings, self.client)
 
     def _result(
         self, collection: Collection, missing: dict[str, str], remarks: list[str]

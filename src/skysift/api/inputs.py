@@ -4,38 +4,82 @@ import hashlib
 import os
 import uuid
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import shapely
 
 from skysift.api.suitability import check_suits
-from skysift.errors import OptionError, RasterError
+from skysift.errors import OptionError, OutputError, RasterError
 from skysift.formats.images import images_in
+from skysift.formats.results.choosing import check_format_suits
 from skysift.models.card import Card
 from skysift.scenes.gdal import public_name
 from skysift.scenes.prepare import Described, Reading, Source, describe
 from skysift.scenes.versions import forget_remote_files
 
+_READ_FIRST = 64
 
-def described_inputs(
-    source: Source | Sequence[Source], reading: Reading, card: Card
-) -> tuple[list[Described], dict[str, str]]:
-    """The inputs whose headers suit the model, and what is wrong with each of the others."""
-    forget_remote_files()
-    inputs, missing = [], {}
-    for name, one in _listed(source):
-        try:
-            with closing((described := describe(one, reading)).raster) as raster:
-                raster.name = name
-                check_suits(described, card)
-            inputs.append(described)
-        except RasterError as error:
-            missing[name] = str(error)
-    if not inputs:
-        raise RasterError(next(iter(missing.values())))
-    return inputs, missing
+
+class Inputs:
+    """The first headers are read at once, so that a mistake is refused before any work.
+
+    The others are read as the search reaches them, which opens each of thousands only once.
+    """
+
+    def __init__(
+        self, source: Source | Sequence[Source], reading: Reading, card: Card, *, at_once: bool
+    ) -> None:
+        forget_remote_files()
+        self._reading, self._card = reading, card
+        self.first: list[Described] = []
+        self._missing: dict[str, str] = {}
+        listed = iter(_listed(source))
+        for described in self._described(listed, self._missing):
+            described.raster.close()
+            self.first.append(described)
+            if len(self.first) == _READ_FIRST and not at_once:
+                break
+        if not self.first:
+            raise RasterError(next(iter(self._missing.values())))
+        self._later = list(listed)
+
+    def __len__(self) -> int:
+        return len(self.first) + len(self._later)
+
+    def __iter__(self) -> Iterator[Described]:
+        """The headers of all that suit the model."""
+        for described in self.each({}, None):
+            described.raster.close()
+            yield described
+
+    def each(self, missing: dict[str, str], output: Path | None) -> Iterator[Described]:
+        """Those that suit the model and the output, perhaps open. The rest go into `missing`."""
+        missing |= self._missing
+        yield from self.first
+        yield from self._described(self._later, missing, output)
+
+    def _described(
+        self,
+        listed: Iterable[tuple[str, Source]],
+        missing: dict[str, str],
+        output: Path | None = None,
+    ) -> Iterator[Described]:
+        for name, one in listed:
+            try:
+                with ExitStack() as on_failure:
+                    described = describe(one, self._reading)
+                    on_failure.callback(described.raster.close)
+                    described.raster.name = name
+                    check_suits(described, self._card)
+                    if output is not None:
+                        check_format_suits([self.first[0], described], output)
+                    on_failure.pop_all()
+            except (RasterError, OutputError) as error:
+                missing[name] = str(error)
+            else:
+                yield described
 
 
 class Keys:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from skysift.errors import OptionError
 from skysift.files import PathLike
@@ -18,21 +18,24 @@ from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks, Precision, be
 if TYPE_CHECKING:
     from skysift.api.result import Result
 
-ModelPath = PathLike
+_TORCH_CPU = "torch-cpu"
 
 
 class Model:
     """A model file and its compiled networks. Threads may share one."""
 
-    def __init__(
-        self, file: ModelFile, precision: Precision | None = None, device: str = "cpu"
-    ) -> None:
-        if precision not in (None, *get_args(Precision)):
-            raise OptionError(f"precision is one of {', '.join(get_args(Precision))}")
+    def __init__(self, file: ModelFile, precision: str | None = None, device: str = "cpu") -> None:
+        """The device "cpu" is OpenVINO's; any other is PyTorch's."""
+        allowed = get_args(Precision) if device == "cpu" else ("f16", "bf16", "f32")
+        if precision not in (None, *allowed):
+            raise OptionError(f"on {device}, precision is one of {', '.join(allowed)}")
         self.file, self.device = file, device
         self.card: Card = file.card
-        self.precision = precision or best_precision(file)
-        self._networks: dict[tuple[int, int], OpenVINONetworks] = {}
+        self.precision = precision or (
+            best_precision(file) if device == "cpu" else "f32" if device == _TORCH_CPU else "f16"
+        )
+        self._networks: dict[tuple[int, int] | None, Networks] = {}
+        self._elsewhere: dict[str, Model] = {}
         self._prepared = False
         self._lock = threading.Lock()
 
@@ -61,9 +64,30 @@ class Model:
     def networks(self, cores: int, *, one_block: bool = False) -> Networks:
         """For one block, all cores share each inference; else they take blocks of their own."""
         streams = 1 if one_block and not self._prepared else min(cores, MOST_STREAMS)
+        key = (streams, cores) if self.device == "cpu" else None
         with self._lock:
-            fresh = OpenVINONetworks(self.file, self.precision, streams, cores)
-            return self._networks.setdefault((streams, cores), fresh)
+            if key not in self._networks:
+                self._networks[key] = (
+                    OpenVINONetworks(self.file, cast(Precision, self.precision), *key)
+                    if key
+                    else self._torch_networks()
+                )
+            return self._networks[key]
+
+    def on(self, device: str | None) -> "Model":
+        """The same model on another device, in the precision that suits it."""
+        if device is None or device == self.device:
+            return self
+        return self._elsewhere.setdefault(device, Model(self.file, None, device))
+
+    def _torch_networks(self) -> Networks:
+        try:
+            from skysift.networks.device import TorchNetworks
+        except ImportError as error:
+            advice = "install skysift with its `train` extra"
+            raise OptionError(f"--device {self.device} needs PyTorch; {advice}") from error
+        device = "cpu" if self.device == _TORCH_CPU else self.device
+        return TorchNetworks(self.file, device, self.precision)
 
     @contextmanager
     def preparing(self, cores: int, *, screener: bool) -> Iterator[None]:
@@ -79,19 +103,16 @@ class Model:
 
 
 def load(
-    path: PathLike | Model | None = None,
-    *,
-    precision: Precision | None = None,
-    device: str | None = None,
+    path: PathLike | Model | None = None, *, precision: str | None = None, device: str | None = None
 ) -> Model:
-    """A model file; None or "default" is the bundled one. The precision suits the processor."""
+    """A model file; None or "default" is the bundled one. The precision suits the device."""
     if isinstance(path, Model):
-        return path
+        return path.on(device)
     if path is None or path == "default":
-        return _bundled(precision)
-    return Model(ModelFile(Path(path)), precision)
+        return _bundled(precision, device or "cpu")
+    return Model(ModelFile(Path(path)), precision, device or "cpu")
 
 
 @cache
-def _bundled(precision: Precision | None) -> Model:
-    return Model(ModelFile(BUNDLED), precision)
+def _bundled(precision: str | None, device: str) -> Model:
+    return Model(ModelFile(BUNDLED), precision, device)

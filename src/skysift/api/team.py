@@ -38,4 +38,4 @@ def threads_for(
     # One thread more than the cores, so that a wait for pixels leaves none of them idle.
     threads = min(cores, 2 * MOST_STREAMS) + 1
     with ThreadPoolExecutor(threads) as pool:
-        yield Team(Crew(pool, threads, most_tasks=32), begin)
+        yield Team(Crew(pool, threads, most_tasks=max(2 * threads, 12)), begin)

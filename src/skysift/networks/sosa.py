@@ -50,7 +50,7 @@ class _Refinement(nn.Module):
         )
 
     def forward(self, saliency: Tensor, own: Tensor, above: Tensor) -> tuple[Tensor, Tensor]:
-        saliency = interpolate(saliency, scale_factor=2.0)
         features = merge(self.compress(own), self.from_above(above))
-        state = self.lstm(torch.cat([features, saliency], dim=1).sigmoid())
-        return saliency + self.output(state), self.activation(features)
+        hint = interpolate(saliency.sigmoid(), scale_factor=2.0)
+        state = self.lstm(torch.cat([features.sigmoid(), hint], dim=1))
+        return merge(self.output(state), saliency), self.activation(features)

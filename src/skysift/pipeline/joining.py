@@ -82,12 +82,14 @@ class Joining:
         def within(found: Candidates) -> Flags:
             return np.asarray((_pieces(found) == (column, row)).all(axis=1))
 
-        own = self._chosen(self._owners[row][column], within)
-        if not len(own):
+        if len(self._owners) == 1 and len(self._owners[row]) == 1:
+            found = Candidates.joined(self._outcome(block).candidates for block in self._blocks)
+        elif len(own := self._chosen(self._owners[row][column], within)):
+            bounds = _around(own)
+            near = [self._blocks[n] for n in np.flatnonzero(_meeting(self._reaches, bounds))]
+            found = self._chosen(near, lambda some: _meeting(_reach(some), bounds))
+        else:
             return own
-        bounds = _around(own)
-        near = [self._blocks[n] for n in np.flatnonzero(_meeting(self._reaches, bounds))]
-        found = self._chosen(near, lambda some: _meeting(_reach(some), bounds))
         found = found[found.scores >= thresholds[found.labels]]
         wanted = within(found) & np.isin(found.labels, self._search.classes)
         found = found[survivors(found, wanted)]

@@ -4,6 +4,8 @@ Everything here is in cells.
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -76,12 +78,24 @@ def alone(window: Window) -> tuple[Window, list[Window]]:
 
 
 def _pack(windows: Sequence[Window], order: str) -> tuple[Window, list[Window]]:
-    """Largest `order` first, each window goes as near the top as those before it allow."""
-    skyline = [0] * _CANVAS_WIDTH
+    """Largest `order` first, each window takes the first gap that holds it, from the top left."""
+    free = [2**_CANVAS_WIDTH - 1] * sum(window.height for window in windows)  # A bit per cell.
     places = list(windows)
     for index in sorted(range(len(windows)), key=lambda index: -getattr(windows[index], order)):
         across, down = windows[index].width, windows[index].height
-        top, left = min((max(skyline[x : x + across]), x) for x in range(len(skyline) - across + 1))
-        skyline[left : left + across] = [top + down] * across
+        top = 0
+        while not (starts := _run_starts(reduce(and_, free[top : top + down]), across)):
+            top += 1
+        left = (starts & -starts).bit_length() - 1
+        for row in range(top, top + down):
+            free[row] ^= (2**across - 1) << left
         places[index] = Window(left, top, left + across, top + down)
-    return Window(0, 0, _CANVAS_WIDTH, -(-max(skyline) // _CANVAS_STEP) * _CANVAS_STEP), places
+    height = max(place.bottom for place in places)
+    return Window(0, 0, _CANVAS_WIDTH, -(-height // _CANVAS_STEP) * _CANVAS_STEP), places
+
+
+def _run_starts(bits: int, length: int) -> int:
+    """The bits that begin a run of so many set bits."""
+    for _ in range(length - 1):
+        bits &= bits >> 1
+    return bits

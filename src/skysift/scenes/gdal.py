@@ -15,6 +15,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from skysift.errors import RasterError
 
+_RETRYING = {"GDAL_HTTP_MAX_RETRY": "4", "GDAL_HTTP_RETRY_DELAY": "1"}
 _OPENING = threading.Lock()  # Warning filters are the process's, not a thread's.
 
 
@@ -28,14 +29,14 @@ def public_name(path: str) -> str:
 @contextmanager
 def reading(path: str) -> Iterator[None]:
     """Set GDAL up on this thread, and turn its failures into one line that names the file."""
+    retrying = {name: os.environ.get(name, value) for name, value in _RETRYING.items()}
     try:
         with rasterio.Env(
             GDAL_CACHEMAX=48 * 2**20,
             GDAL_ERROR_ON_LIBJPEG_WARNING=True,
-            GDAL_HTTP_MAX_RETRY=4,
-            GDAL_HTTP_RETRY_DELAY=1,
             # The shortcut for whole PNGs reads a cut-off file without complaint.
             GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
+            **retrying,
         ):
             yield
     except (RasterioError, CPLE_BaseError) as error:

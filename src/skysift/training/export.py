@@ -17,6 +17,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from skysift.arrays import Pixels
+from skysift.training.rounding import rounded
 
 
 class _Outputs(nn.Module):
@@ -68,10 +69,10 @@ def halved(graph: onnx.ModelProto) -> bytes:
     return bytes(graph.SerializeToString())
 
 
-def quantised(graph: onnx.ModelProto, samples: Sequence[Pixels], in_float: Sequence[str]) -> bytes:
-    """The int8 graph, with ranges from `samples`. Nodes whose names hold any of `in_float` stay.
+def quantised(network: nn.Module, outputs: int, samples: Sequence[Pixels]) -> bytes:
+    """The int8 graph, with its rounding and ranges from `samples`.
 
-    Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, and 8 would overflow.
+    Only what goes into a convolution is quantised. So scores stay in float, and do not tie.
     """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
@@ -82,7 +83,7 @@ def quantised(graph: onnx.ModelProto, samples: Sequence[Pixels], in_float: Seque
         def get_next(self) -> dict[str, Pixels] | None:
             return next(({"pixels": sample[None]} for sample in self.remaining), None)
 
-    kept = [node.name for node in graph.graph.node if any(part in node.name for part in in_float)]
+    graph = graph_of(rounded(network, samples), outputs)
     # This scale keeps every pixel value. Exactly 1 would too, but OpenVINO drops that and then
     # runs the first convolution in float, which makes the whole network half as slow again.
     first = next(node.input[0] for node in graph.graph.node if node.op_type == "Conv")
@@ -94,13 +95,16 @@ def quantised(graph: onnx.ModelProto, samples: Sequence[Pixels], in_float: Seque
             source,
             target,
             Samples(),
-            op_types_to_quantize=["Conv", "Relu", "LeakyRelu", "Add", "Resize"],
-            nodes_to_exclude=kept,
+            op_types_to_quantize=["Conv"],
             per_channel=True,
-            reduce_range=True,
+            reduce_range=True,  # To the levels that `rounded` has.
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
-            extra_options={"CalibMovingAverage": True, "TensorQuantOverrides": {first: [exact]}},
+            extra_options={
+                "CalibMovingAverage": True,
+                "OpTypesToExcludeOutputQuantization": ["Conv"],
+                "TensorQuantOverrides": {first: [exact]},
+            },
         )
         return target.read_bytes()
 

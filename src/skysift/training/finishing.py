@@ -31,20 +31,7 @@ SECONDS_PER_MEGAPIXEL = 0.3
 """What finishing may take on two slow cores, for exporting and for each held-back megapixel."""
 
 _MOST_INT8_LOSS = 0.03
-_RANGE_BATCHES = 8
-# The layers that make scores stay in float: 256 levels would tie them.
-_IN_FLOAT = {
-    "detector": ("_head.1/",),
-    "screener": (
-        "attention",
-        "prior",
-        "output.1",
-        "lstm/Add",
-        "Add_1",
-        "middle/Resize",
-        "fine/Resize",
-    ),
-}
+_RANGE_BATCHES = 5
 
 
 def calibration_tiles(corpus: Corpus, most_megapixels: float) -> tuple[list[Tile], float]:
@@ -108,9 +95,9 @@ def _parts(
         samples = [
             canvas for step in range(_RANGE_BATCHES) for canvas in sampler.batch(step).pixels
         ]
-    graph = graph_of(network, len(channels_of(card, name)))
+    outputs = len(channels_of(card, name))
     return {
-        graph_name(name, int8=True): quantised(graph, samples, _IN_FLOAT[name]),
-        graph_name(name, int8=False): halved(graph),
+        graph_name(name, int8=True): quantised(network, outputs, samples),
+        graph_name(name, int8=False): halved(graph_of(network, outputs)),
         weights_name(name): weights_of(network),
     }

@@ -19,7 +19,7 @@ from skysift.formats.results.qgis import style_table
 def write_geopackage(delivery: Delivery, path: Path) -> None:
     metadata = {"skysift": json.dumps(delivery.provenance)}
     # Version 1.2 opens without a warning in older QGIS.
-    options = {"layer_metadata": metadata, "dataset_options": {"VERSION": "1.2"}}
+    options: dict[str, Any] = {"layer_metadata": metadata, "dataset_options": {"VERSION": "1.2"}}
     _write(delivery, path, driver="GPKG", layer=OBJECTS_LAYER, **options)
     several = {"geometry_type": "MultiPolygon", "promote_to_multi": True}
     for name, layers in groupby(delivery.extra_layers, itemgetter(0)):

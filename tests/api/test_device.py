@@ -1,0 +1,54 @@
+"""PyTorch's CPU device runs the code that a GPU does, and is held against OpenVINO."""
+
+import numpy as np
+import pytest
+
+import skysift
+from skysift.errors import OptionError
+from skysift.reports.drawn_scene import GSD_M, draw_scene
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def pixels():
+    return np.ascontiguousarray(draw_scene()[0][:704, :704])
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return skysift.load(precision="f32")
+
+
+@pytest.mark.parametrize("classes", [None, "plane"])
+def test_pytorch_finds_what_openvino_does(reference, pixels, classes):
+    ours, theirs = (
+        reference.detect(pixels, gsd=GSD_M, classes=classes, device=device)
+        for device in ("torch-cpu", None)
+    )
+    assert len(ours) > 1
+    assert (list(ours.label), ours.skipped) == (list(theirs.label), theirs.skipped)
+    assert ours.corners_px == pytest.approx(theirs.corners_px, abs=0.2)
+    assert ours.score == pytest.approx(theirs.score, abs=0.003)
+    assert (ours.provenance["device"], ours.provenance["precision"]) == ("torch-cpu", "f32")
+
+
+def test_half_precision_is_close_and_its_scores_do_not_tie(reference, pixels):
+    half = skysift.load(device="torch-cpu", precision="f16").networks(1)
+    patch, least = np.ascontiguousarray(pixels[128:384, 128:384]), np.full(15, 0.02)
+    ours, theirs = (networks.detect(patch, least)[0] for networks in (half, reference.networks(1)))
+    assert 0.3 < ours.scores.max() == pytest.approx(theirs.scores.max(), abs=0.01)
+    logits = np.log(ours.scores / (1 - ours.scores))
+    assert abs(logits - logits.astype(np.float16)).max() > 1e-4
+    assert half.screen(patch) == pytest.approx(reference.networks(1).screen(patch), abs=0.02)
+
+
+@pytest.mark.parametrize("device", ["abacus", "cuda:99"])
+def test_a_device_that_is_not_there_gets_one_line(run, tmp_path, device):
+    code, out, err = run("detect", "a.tif", "-o", "a.csv", "--device", device)
+    assert (code, out, err.count("\n"), device in err) == (1, "", 1, True)
+
+
+def test_int8_is_for_openvino():
+    with pytest.raises(OptionError, match="f16"):
+        skysift.load(device="cuda", precision="int8")
