@@ -50,7 +50,7 @@ def _serve(path, site, ready):
             if not name or (name[1] == "failing" and first):
                 self.send_error(403)
                 return
-            if name[1] == "busy" and (request := (self.command, first, last)) not in seen:
+            if name[1] == "busy" and (request := (self.requestline, first, last)) not in seen:
                 seen.add(request)
                 site._refused.value += 1
                 self.send_error(503)

@@ -92,10 +92,10 @@ def test_geojson_is_valid_and_wound_anticlockwise(model, tmp_path):
 
 
 class Crowds(ColourReader):
-    """Finds a ship every 24 pixels."""
+    """Finds a ship every 32 pixels."""
 
     def detect(self, pixels, thresholds):
-        cells = np.mgrid[4 : pixels.shape[1] : 24, 4 : pixels.shape[0] : 24].reshape(2, -1).T * 1.0
+        cells = np.mgrid[4 : pixels.shape[1] : 32, 4 : pixels.shape[0] : 32].reshape(2, -1).T * 1.0
         boxes = np.column_stack([cells, np.tile([6, 4, 0], (len(cells), 1))])
         return Candidates.seen(boxes, np.zeros(len(cells), int), np.full(len(cells), 0.9)), cells
 
@@ -108,7 +108,7 @@ def test_a_result_holds_few_of_its_objects_in_memory(model, tmp_path, monkeypatc
     tracemalloc.start()
     found = model.detect(pixels)
     found.save(tmp_path / "a.csv")
-    assert found.counts() == {"ship": 40 * 64 * 4}
+    assert found.counts() == {"ship": 40 * 48 * 3}
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < sum(column.nbytes for column in vars(found.objects).values()) / 3

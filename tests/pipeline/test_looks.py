@@ -34,7 +34,8 @@ def searched(windows, pixels, screen=False):
 def test_sliding_windows_give_each_object_once_and_whole(screen):
     sizes = [(x, 288, 90, 20) for x in (288, 560, 1440, 1550)] + [(900, 500, 500, 60)]
     boxes, shapes = searched("sliding", paint(1800, 700, [(SHIP, *s, 0) for s in sizes]), screen)
-    assert boxes == pytest.approx(np.array(sizes), abs=3)
+    assert boxes[:4] == pytest.approx(np.array(sizes[:4]), abs=1)
+    assert boxes[4] == pytest.approx(sizes[4], abs=6)  # Two of level 1's pixels.
     assert set(shapes) == {(416, 416)}
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+import skysift
 from skysift.pipeline.search import BLOCK
-from tests.painting import CAR, SHIP, TANK, assert_found, paint
+from tests.painting import CAR, SHIP, TANK, ColourReader, assert_found, paint
 
 
 @pytest.mark.parametrize("screen", [True, False])
@@ -76,3 +77,17 @@ def test_objects_at_the_edge_or_at_no_data_are_cut(model):
     pixels = paint(400, 200, ships)
     pixels[:, 300:] = 0
     assert model.detect(pixels).cut.tolist() == [True, False, True]
+
+
+class Deferring(ColourReader):
+    """Each window takes the cell towards its nearer edge for the one that sees an object best."""
+
+    def detect(self, pixels, thresholds):
+        found, cells = super().detect(pixels, thresholds)
+        return found, cells + np.sign(cells - np.array(pixels.shape[1::-1]) / 2) * 8
+
+
+def test_an_object_that_each_block_leaves_to_its_neighbour_is_found(model, monkeypatch):
+    monkeypatch.setattr(skysift.Model, "networks", lambda *_, **__: Deferring())
+    ships = [(SHIP, 1538, 100, 60, 12, 0)]
+    assert_found(model.detect(paint(3000, 200, ships)), ships)

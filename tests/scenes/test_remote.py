@@ -7,7 +7,7 @@ import rasterio.shutil
 
 from skysift.pipeline.journal import journal_beside
 from tests.archiving import same_objects
-from tests.painting import SHIP, UTM, paint, write_raster
+from tests.painting import GROUND, SHIP, UTM, paint, write_raster
 from tests.serving import served
 
 
@@ -15,6 +15,8 @@ from tests.serving import served
 def cog(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     pixels = paint(4608, 1024, [(SHIP, 1200, 300, 80, 16, 0)])
+    # Ground with no contrast would be sampled all over, for its stretch.
+    pixels[::16][pixels[::16] == GROUND] = 90
     plain = write_raster(folder / "a.tif", pixels, **UTM)
     rasterio.shutil.copy(plain, folder / "cog.tif", driver="COG", compress="none")
     return folder / "cog.tif"
@@ -56,16 +58,19 @@ def test_ground_that_the_screen_skips_is_not_downloaded(model, site, cog):
 
 
 @pytest.mark.parametrize("screen", [True, False])
-def test_passing_503s_change_nothing(model, site, monkeypatch, screen):
+def test_passing_503s_change_nothing(model, site, monkeypatch, caplog, screen):
     monkeypatch.setenv("GDAL_HTTP_RETRY_DELAY", "0.01")
     before = site.refusals
     found, calm = (
-        model.detect(site.url(n), classes="ship", screen=screen) for n in ("busy", "whole")
+        model.detect(site.url(name, f"SECRET{screen}"), classes="ship", screen=screen)
+        for name in ("busy", "whole")
     )
     found.source[:] = calm.source
     assert site.refusals > before + 2
     assert same_objects(found, calm)
     assert found.skipped == calm.skipped
+    assert "Retrying" in caplog.text
+    assert "SECRET" not in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The unit of work: one block of one level, from pixels to candidates.
 
-A candidate belongs to the block that holds the cell that emitted it. Neighbouring blocks predict
-slightly different centres for one object, so centres could not settle that.
+A block keeps the candidates whose cells lie in it or just beside it. Neighbouring blocks may
+disagree on which cell sees an object best, so both keep it, and joining drops one.
 """
 
 from dataclasses import dataclass, replace
@@ -44,12 +44,12 @@ def _candidates(search: Search, block: Block, look: Look) -> Candidates:
     found, cells = search.networks.detect(look.pixels, search.thresholds)
     windows, places = np.array(look.windows), np.array(look.places)
 
-    # The cell that sees an object best may lie just beside the marks, but not beside the block.
     pairs = zip(look.cores, look.windows, strict=True)
-    own = np.array([core.grown(CELL // 2) & block.window & window for core, window in pairs])
+    own = np.array([core.grown(CELL // 2) & window for core, window in pairs])
     shifts = windows[:, :2] - places[:, :2]
-    # The centre of the last cell of a shrunk image may lie off the image.
-    at = np.minimum(cells, places[:, 2:].max(axis=0) - 1)[:, None] * look.shrunk + shifts
+    if look.shrunk != 1:  # The centre of the last cell may lie off the image.
+        cells = np.minimum(cells, places[0, 2:] - 1)
+    at = cells[:, None] * look.shrunk + shifts
     rows, regions = np.nonzero(((at >= own[:, :2]) & (at < own[:, 2:])).all(axis=2))
     found = found[rows]
 

@@ -1,5 +1,6 @@
 """Opening files with GDAL, quietly and with failures that make sense."""
 
+import logging
 import os
 import re
 import threading
@@ -26,9 +27,17 @@ def public_name(path: str) -> str:
     return re.sub(r"(?<=://)[^/@\s]*@|\?\S*", "", path)
 
 
+def _without_secrets(record: logging.LogRecord) -> bool:
+    record.msg, record.args = " ".join(map(public_name, record.getMessage().split(" "))), None
+    return True
+
+
 @contextmanager
 def reading(path: str) -> Iterator[None]:
     """Set GDAL up on this thread, and turn its failures into one line that names the file."""
+    if "://" in path or path.lower().endswith(".vrt"):  # GDAL's warnings quote URLs whole.
+        for name in ("rasterio._env", "rasterio._err"):
+            logging.getLogger(name).addFilter(_without_secrets)
     retrying = {name: os.environ.get(name, value) for name, value in _RETRYING.items()}
     try:
         with rasterio.Env(
