@@ -14,7 +14,7 @@ from tests.serving import served
 @pytest.fixture(scope="module")
 def cog(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    pixels = paint(4608, 1024, [(SHIP, 1200, 300, 80, 16, 0)])
+    pixels = paint(4608, 2048, [(SHIP, 1200, 300, 80, 16, 0)])
     # Ground with no contrast would be sampled all over, for its stretch.
     pixels[::16][pixels[::16] == GROUND] = 90
     plain = write_raster(folder / "a.tif", pixels, **UTM)
@@ -52,9 +52,9 @@ def test_ground_that_the_screen_skips_is_not_downloaded(model, site, cog):
     for screen in (True, False):
         assert len(model.detect(site.url(), classes="ship", screen=screen)) == 1
         sent.append(site.sent_bytes)
-    # The screener reads the first overview, a quarter of the pixels; the ship is in 1 tile of 18.
+    # The screener reads the first overview, a quarter of the pixels; the ship is in 1 tile of 36.
     assert sent[1] - sent[0] < 0.4 * cog.stat().st_size
-    assert sent[2] - sent[1] >= 4608 * 1024 * 3
+    assert sent[2] - sent[1] >= 4608 * 2048 * 3
 
 
 @pytest.mark.parametrize("screen", [True, False])

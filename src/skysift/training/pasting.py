@@ -19,8 +19,9 @@ def free_ground(
 ) -> Window | None:
     """A square on one layer of a canvas and clear of the `taken` boxes; the plainest of a few."""
     corners = random.integers(0, len(pixels) - side, (40, 2))
-    gaps = abs(corners[:, None] + side / 2 - taken[:, :2]).max(axis=2)
-    corners = corners[(gaps > 0.4 * (side + taken[:, 2:4].max(axis=1))).all(axis=1)]
+    middles, (x, y, along, across, _) = corners + side / 2, taken.T.copy()
+    gaps = np.maximum(abs(middles[:, :1] - x), abs(middles[:, 1:] - y))
+    corners = corners[(gaps > 0.4 * (side + np.maximum(along, across))).all(axis=1)]
     probes = corners[:, None] + np.mgrid[1:8:2, 1:8:2].reshape(2, -1).T * side // 8
     x, y = np.moveaxis(probes, 2, 0)
     whole = np.flatnonzero((shown[y, x] == shown[y, x][:, :1]).all(axis=1) & shown[y, x].all(1))[:3]
