@@ -10,7 +10,7 @@ import torch
 
 import skysift
 from skysift.api import training
-from skysift.errors import TrainingError
+from skysift.errors import OptionError, TrainingError
 from skysift.networks.layers import ConvNorm
 from skysift.training import checkpoint as checkpoints
 from skysift.training import fitting, recipe
@@ -115,3 +115,31 @@ def test_one_command_makes_a_model_that_finds_new_classes(run, tmp_path, monkeyp
         found.axis_deg[found.corners_px[:, 0, 0].argsort()] - np.arange(0, 90, 5) + 45
     ) % 90 - 45
     assert abs(errors).max() < 5
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"detector": "rcnn"}, "one of adfcn, dfs, yolov2"),
+        ({"detector": "dfs", "recipe": "paper"}, "only one recipe"),
+        ({"minutes": 0}, "above 0"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_the_data_is_read(options, problem):
+    with pytest.raises(OptionError, match=problem):
+        skysift.train("no such data", "m.skysift", **options)
+
+
+def test_dfs_prints_its_priors_and_finds_upright_boxes(run, tmp_path, monkeypatch):
+    for name in ("DETECTOR_SAMPLING", "SCREENER_SAMPLING"):
+        small = replace(getattr(recipe, name), canvases=2, side=256, coarse_share=0)
+        monkeypatch.setattr(recipe, name, small)
+    places = 60 + 100 * np.mgrid[:3, :3].reshape(2, -1).T
+    ships = [(SHIP, x, y, 50 + n, 20, 90 * (n % 2)) for n, (x, y) in enumerate(places)]
+    write_dota(tmp_path / "data", {f"{n}": (320, 320, ships) for n in range(4)})
+    words = "--detector", "dfs", "--from", "default", "--minutes", 3
+    code, _, err = run("train", "data", "-o", "dfs.skysift", *words)
+    assert (code, "mean IoU 0.9" in err or "mean IoU 1.0" in err) == (0, True)
+    found = skysift.detect(paint(320, 320, ships), model=tmp_path / "dfs.skysift")
+    assert found.counts() == {"ship": 9}
+    assert set(found.axis_deg) == {0, 90}

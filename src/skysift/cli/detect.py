@@ -1,13 +1,23 @@
 """`skysift detect`."""
 
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from skysift.cli.options import Bands, Gsd, ModelOption, NoScreen, Overwrite, band_numbers
+from skysift.cli.options import (
+    Bands,
+    Gsd,
+    Height,
+    ModelOption,
+    NoScreen,
+    Overwrite,
+    Workers,
+    band_numbers,
+    threshold_of,
+)
 from skysift.cli.terminal import complain, print_table, progress_bar, remark
 
 if TYPE_CHECKING:
@@ -39,9 +49,7 @@ def detect(
     no_screen: NoScreen = False,
     gsd: Gsd = None,
     bands: Bands = None,
-    height: Annotated[
-        float | None, Option(metavar="M", help="For RPCs, the ground's height above the ellipsoid.")
-    ] = None,
+    height: Height = None,
     area: Annotated[
         Path | None,
         Option(metavar="FILE", help="Search only in these polygons, and count in each."),
@@ -52,7 +60,7 @@ def detect(
     device: Annotated[
         str | None, Option(metavar="D", help="cuda, cuda:1 or another of PyTorch's. Default: cpu.")
     ] = None,
-    workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    workers: Workers = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Search on this Dask scheduler's workers.")
     ] = None,
@@ -79,7 +87,7 @@ def detect(
         from skysift.scenes.prepare import Reading
 
         check_targets(output, report, overwrite=overwrite)
-        least, reading = _number_or_word(threshold), Reading(gsd, band_numbers(bands), height)
+        least, reading = threshold_of(threshold), Reading(gsd, band_numbers(bands), height)
         job = Job.planned(inputs, chosen, classes, least, screen, reading, area, workers, client)
         advance = stack.enter_context(progress_bar("Searching"))
         try:
@@ -92,12 +100,6 @@ def detect(
         complain(f"{reason}; it is missing from {output}")
     if result.missing:
         raise Exit(1)
-
-
-def _number_or_word(text: str | None) -> Any:
-    with suppress(TypeError, ValueError):
-        return float(text)  # type: ignore[arg-type]
-    return text
 
 
 def print_result(result: "Result", output: Path, seconds: float) -> None:

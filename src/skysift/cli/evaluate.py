@@ -17,9 +17,9 @@ from skysift.cli.options import (
     ModelOption,
     NoScreen,
     Overwrite,
+    threshold_of,
 )
 from skysift.cli.terminal import print_table, progress_bar, remark
-from skysift.errors import OptionError
 from skysift.files import check_page_path
 from skysift.reports.tables import circumstances, headline, tables_of
 
@@ -62,7 +62,7 @@ def evaluate(
             model=model,
             detections=detections,
             protocol=protocol,
-            threshold=_threshold(threshold),
+            threshold=threshold_of(threshold),
             screen=not no_screen,
             saliency=saliency,
             gsd=gsd,
@@ -80,10 +80,3 @@ def evaluate(
         print(circumstances(summary), headline(summary), sep="\n")
     if report is not None:
         scores.report(report, overwrite=overwrite)
-
-
-def _threshold(text: str | None) -> float | Literal["fuzzy"] | None:
-    try:
-        return None if text is None else "fuzzy" if text == "fuzzy" else float(text)
-    except ValueError:
-        raise OptionError(f"--threshold is a score or fuzzy, not {text}") from None

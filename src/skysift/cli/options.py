@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -17,6 +17,10 @@ Gsd = Annotated[
 Bands = Annotated[
     str | None, Option(metavar="3,2,1", help="The red, green and blue bands, or one grey band.")
 ]
+Height = Annotated[
+    float | None, Option(metavar="M", help="For RPCs, the ground's height above the ellipsoid.")
+]
+Workers = Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")]
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder of labelled images, or rasters with --labels.")
 ]
@@ -40,3 +44,10 @@ def band_numbers(text: str | None) -> list[int] | None:
         return None if text is None else [int(number) for number in text.split(",")]
     except ValueError:
         raise OptionError(f"--bands takes numbers such as 3,2,1, not {text}") from None
+
+
+def threshold_of(text: str | None) -> float | Literal["fuzzy"] | None:
+    try:
+        return None if text is None else "fuzzy" if text == "fuzzy" else float(text)
+    except ValueError:
+        raise OptionError(f"--threshold is a score or fuzzy, not {text}") from None

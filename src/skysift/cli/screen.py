@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import skysift
-from skysift.cli.options import Bands, Gsd, ModelOption, Overwrite, band_numbers
+from skysift.cli.options import Bands, Gsd, Height, ModelOption, Overwrite, Workers, band_numbers
 from skysift.cli.terminal import progress_bar, remark
 
 
@@ -19,10 +19,8 @@ def screen(
     ] = None,
     gsd: Gsd = None,
     bands: Bands = None,
-    height: Annotated[
-        float | None, Option(metavar="M", help="For RPCs, the ground's height above the ellipsoid.")
-    ] = None,
-    workers: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    height: Height = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Map where objects are likely, as a raster with one band per class."""

@@ -94,7 +94,7 @@ class OpenVINONetworks:
         core = import_openvino().Core()
         graph = self._file.part(graph_name(network, int8=self._precision == "int8"))
         settings = {
-            # With int8 this is for the output layers, whose scores would tie in bf16.
+            # With int8 this is for what convolutions give: scores would tie in bf16.
             "INFERENCE_PRECISION_HINT": "bf16" if self._precision == "bf16" else "f32",
             "NUM_STREAMS": self._streams,
             "INFERENCE_NUM_THREADS": self._threads,

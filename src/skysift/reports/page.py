@@ -1,16 +1,14 @@
 """A result as one self-contained HTML page, for someone with no GIS."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from skysift.arrays import Pixels
 from skysift.colours import colour_of
-from skysift.reports.picture import Drawing, Marks, chip, encoded, overview
+from skysift.reports.picture import Drawing, Marks, chip, overview
+from skysift.reports.rendering import inline, rendered
 
 MOST_SCENES = 8
 MOST_CHIPS = 36
@@ -26,19 +24,15 @@ def detection_page(
     provenance: Mapping[str, Any],
 ) -> str:
     """`drawings` are of the fullest scenes, and then of those with the least sure objects."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("skysift.reports", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
     classes = drawings[0].classes
-    return environment.get_template("detections.html").render(
+    return rendered(
+        "detections.html",
         scene_count=scene_count,
         scenes=[
             {
                 "name": PurePath(drawing.scene.raster.name).name,
                 "count": len(drawing.objects),
-                "picture": _inline(overview(drawing, 2400 if len(drawings) == 1 else 1400)),
+                "picture": inline(overview(drawing, 2400 if len(drawings) == 1 else 1400)),
             }
             for drawing in drawings[:MOST_SCENES]
         ],
@@ -66,9 +60,5 @@ def _doubts(drawings: Sequence[Drawing]) -> list[dict[str, Any]]:
             for row, corners in enumerate(objects.corners_px):
                 picture = chip(scene, corners, Marks.of(objects[row], drawing.classes))
                 fields = {name: column[row] for name, column in objects.fields().items()}
-                doubts.append(fields | {"picture": _inline(picture)})
+                doubts.append(fields | {"picture": inline(picture)})
     return sorted(doubts, key=lambda doubt: (doubt["score"], doubt["id"]))
-
-
-def _inline(pixels: Pixels) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(encoded(pixels, ".jpg")).decode()
