@@ -38,8 +38,6 @@ def detector_recipes(corpus: Corpus) -> dict[str, Recipe]:
     return {
         "AD-FCN": adfcn,
         "DFS": dfs,
-        "AD-FCN, paper recipe": recipe_for(corpus, "adfcn", "paper"),
-        "YOLOv2": recipe_for(corpus, "yolov2", "default"),
         "AD-FCN without the top loss": with_loss(adfcn, bands=[(5, float("inf"))]),
         "DFS with fixed priors": with_loss(replace(dfs, design=fixed), levels=levels_of(fixed)),
         "DFS with cross-entropy for focal loss": with_loss(dfs, gamma=0),

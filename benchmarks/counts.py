@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-import skysift
 from benchmarks.mosaics import label_lines, write_labels
 from skysift.api.data import dataset_at
 from skysift.api.demo import run_demo
 from skysift.formats.labels.dataset import LabelledImage
+from skysift.formats.results.parts import Parts
 from skysift.geometry.boxes import corners_of
 from skysift.geometry.candidates import Candidates
 from skysift.geometry.suppression import survivors
@@ -42,7 +42,7 @@ def main(folder: Path) -> None:
     on_map = few.scenes[0].described.georeference.to_map(corners)
     objects = few.objects[np.arange(MILLION) % len(few)]
     objects = replace(objects, id=np.arange(MILLION) + 1, corners_px=corners, corners_map=on_map)
-    many = replace(few, objects=objects)
+    many = replace(few, parts=Parts(objects))
     for suffix in (".gpkg", ".fgb", ".shp", ".geojson", ".csv", ".zip"):
         clock(f"Writing 1,000,000 objects as `{suffix}`", many.save, folder / f"out/a{suffix}")
     clock(
@@ -58,20 +58,6 @@ def main(folder: Path) -> None:
         folder, "scene", label_lines(LabelledImage(scene, corners.round(1), objects.label, never))
     )
     clock("Reading 1,000,000 labels from DOTA text", dataset_at, folder, "train")
-
-    spread = corners_of(crowd(100_000, 10_000))
-    write_labels(
-        folder,
-        "scene",
-        label_lines(LabelledImage(scene, spread, objects.label[:100_000], never[:100_000])),
-    )
-    replace(few, objects=replace(objects[:100_000], corners_px=spread + 2)).save(folder / "b.csv")
-    clock(
-        "Scoring 100,000 detections, files included",
-        skysift.evaluate,
-        folder,
-        detections=folder / "b.csv",
-    )
 
 
 if __name__ == "__main__":

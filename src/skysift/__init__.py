@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from skysift.api.screening import screen
     from skysift.api.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Model",
     "Result",
