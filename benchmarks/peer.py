@@ -24,7 +24,7 @@ def starts(length: int) -> list[int]:
 
 def main(folder: str, precision: str, raster: str) -> None:
     graph = f"{folder}/{'int8' if precision == 'int8' else 'float'}.xml"
-    settings = {"PERFORMANCE_HINT": "THROUGHPUT"}
+    settings = {"PERFORMANCE_HINT": "THROUGHPUT", "CACHE_DIR": f"{folder}/cache"}
     if precision != "int8":
         settings["INFERENCE_PRECISION_HINT"] = precision
     compiled = openvino.Core().compile_model(graph, "CPU", settings)

@@ -1,5 +1,6 @@
 """The `skysift` program. What is set here suits a process of our own, and not a library."""
 
+import gc
 import os
 import sys
 
@@ -10,9 +11,14 @@ def program() -> None:
     # Our own threads fill the cores, and idle pools of these libraries would spin beside them.
     for pool in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(pool, "1")
+    # Most objects come with the imports and last to the end, so collecting finds little to free.
+    gc.set_threshold(100_000)
     from skysift.cli.main import main
 
-    main()
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import numpy as np
 from skysift.arrays import Floats, Pixels
 from skysift.errors import ModelError
 from skysift.geometry.candidates import Candidates
+from skysift.models.compiling import compiled
 from skysift.models.decoding import (
     channels_of,
     floors_of,
@@ -102,8 +103,8 @@ class OpenVINONetworks:
         }
         problem = f"{self._file.path} holds a {network} that"
         try:
-            compiled = core.compile_model(core.read_model(graph), "CPU", settings)
-            requests = [compiled.create_infer_request() for _ in range(self._streams)]
+            model = compiled(core, graph, settings)
+            requests = [model.create_infer_request() for _ in range(self._streams)]
             with _STARTING:
                 trial = requests[0].infer([np.zeros((1, SIZE_STEP, SIZE_STEP, 3), np.uint8)])
         except RuntimeError as error:

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import skysift
+from skysift.models import compiling
+from skysift.models.runtime import OpenVINONetworks, import_openvino
+from skysift.reports.drawn_scene import draw_scene
+
+PIXELS = np.ascontiguousarray(draw_scene()[0][128:384, 128:384])
+
+
+def scores(precision="int8"):
+    networks = OpenVINONetworks(skysift.load().file, precision, 1, 1)
+    return networks.detect(PIXELS, np.full(15, 0.05))[0].scores.tolist()
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYSIFT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_a_kept_graph_gives_the_same_scores_and_a_damaged_one_is_made_again(cache, monkeypatch):
+    first = scores()
+    (kept,) = cache.iterdir()
+    whole = kept.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(import_openvino().Core, "compile_model", None)
+        assert first == scores() != []
+    for damaged in (whole[:99], whole[:500_000] + bytes(9000) + whole[509_000:]):
+        kept.write_bytes(damaged)
+        assert scores() == first
+        assert kept.read_bytes() != damaged
+
+
+def test_only_the_newest_are_kept(cache, monkeypatch):
+    monkeypatch.setattr(compiling, "_MOST_KEPT", 1)
+    assert scores() != scores("f32")
+    assert len(list(cache.iterdir())) == 1
+
+
+def test_a_cache_that_cannot_be_written_changes_nothing(cache):
+    cache.write_text("in the way")
+    assert len(scores()) > 0
