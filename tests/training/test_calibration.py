@@ -29,8 +29,8 @@ def test_the_threshold_lies_midway_between_false_and_true():
 
 def test_the_screen_leaves_room_under_the_faintest_objects():
     faint = replace(trial(), saliency=trial().saliency / 10)
-    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.02
-    assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.1
+    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.03
+    assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.2
 
 
 def test_a_class_that_is_rare_tiny_or_marked_everywhere_is_not_screened():

@@ -15,7 +15,8 @@ from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
 CELL = SIZE_STEP
 _SCREEN_MARGIN = 16
 _CONTEXT, _MARK = 1, 2
-_BRIGHT = 0.7
+_FRINGE = 0.7
+_REACH = 2  # Of the context, in steps of 8 pixels. Marks span their objects, so it is short.
 _SCREENED_LEVELS = 2  # Coarser ones cost less to search than to screen.
 
 
@@ -136,14 +137,10 @@ def _marks(search: Search, chunk: Window) -> Pixels:
 
 
 def _class_marks(saliency: Floats, least: float) -> Pixels:
-    """A faint spot of its own may be an object; the faint fringe of a bright one is not.
-
-    A bright spot spans its object and needs little around it. A faint one may be just its centre.
-    """
+    """A faint spot of its own may be an object; the faint fringe of a bright one is not."""
     nearby = np.asarray(cv2.dilate(saliency, np.ones((3, 3), np.uint8)))
-    marked = (saliency >= least) & (saliency >= nearby / 2)
-    context = _spread(marked, 2) | _spread(marked & (nearby < _BRIGHT), 4)
-    return np.where(on_cells(marked), _MARK, context).astype(np.uint8)
+    marked = (saliency >= least) & (saliency >= _FRINGE * nearby)
+    return np.where(on_cells(marked), _MARK, _spread(marked, _REACH)).astype(np.uint8)
 
 
 def _spread(spots: Flags, steps: int) -> Flags:

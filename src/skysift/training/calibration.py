@@ -25,9 +25,9 @@ COARSER = 0.6
 """The screen is also tried on the scenes shrunk to this, as a coarser sensor would show them."""
 
 _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at this many truths.
-_SCREEN_LOSS = 0.004
-_SCREEN_SAFETY = 0.5
-_HIGHEST_SCREEN = 0.1  # Labelled objects mostly stand in crowds, and a lone one looks fainter.
+_SCREEN_LOSS = 0.005
+_SCREEN_SAFETY = 0.75
+_HIGHEST_SCREEN = 0.2  # Objects that all look alike say little of those in other imagery.
 _FEWEST_FOR_A_SCREEN = 100  # Fewer found objects cannot vouch for keeping 99%.
 _SHORTEST_SEEN = 6  # In the screener's own pixels.
 _LEVELS = np.geomspace(1e-5, 1, 101)
