@@ -64,5 +64,13 @@ def test_a_fragment_yields_to_the_whole_object():
     assert survivors(replace(both, partial=np.array([False, True]))).tolist() == [True, False]
 
 
+def test_a_tail_is_no_second_plane_but_a_doubtful_giant_swallows_nothing():
+    tail, solid = (90, 0, 90, 110, 0, 0, 0.75), np.array([True, False])
+    plane, giant = (candidates((0, 0, 260, 260, 0, 0, score), tail) for score in (0.7, 0.4))
+    assert survivors(plane, solid=solid).tolist() == [True, False]
+    assert survivors(plane).all()
+    assert survivors(giant, solid=solid).all()
+
+
 def test_no_candidates():
     assert survivors(candidates()).shape == (0,)

@@ -18,12 +18,18 @@ ANY_CLASS_IOU = 0.7
 FRAGMENT_SHARE = 0.7
 """A partly seen box goes if this much of it lies in a better box of its class."""
 
+_NEARLY_AS_GOOD = 0.85
 _PARTIAL_HANDICAP = 0.75
 _PAIRS_AT_ONCE = 8192
 
 
-def survivors(candidates: Candidates, among: Flags | None = None) -> Flags:
-    """(N,) whether each candidate stays. Those not `among` the judged only compete."""
+def survivors(
+    candidates: Candidates, among: Flags | None = None, solid: Flags | None = None
+) -> Flags:
+    """(N,) whether each candidate stays. Those not `among` the judged only compete.
+
+    A box of its own class within a `solid` one is a part of it, even if it scores a little higher.
+    """
     stays = np.ones(len(candidates), bool) if among is None else among.copy()
     boxes, labels, partial = candidates.boxes, candidates.labels, candidates.partial
     merit = candidates.scores * np.where(partial, _PARTIAL_HANDICAP, 1)
@@ -36,11 +42,16 @@ def survivors(candidates: Candidates, among: Flags | None = None) -> Flags:
     same = labels[better] == labels[worse]
     limit = np.where(same, SAME_CLASS_IOU, ANY_CLASS_IOU)
     needed = limit / (1 + limit) * (areas[better] + areas[worse])
+    holds = same & (False if solid is None else solid[better])
     needed = np.where(
-        same & partial[worse], np.minimum(needed, FRAGMENT_SHARE * areas[worse]), needed
+        holds | (same & partial[worse]), np.minimum(needed, FRAGMENT_SHARE * areas[worse]), needed
     )
+    # Only so small a part cannot also suppress the whole.
+    wins = holds & (areas[worse] < SAME_CLASS_IOU * areas[better])
+    wins &= merit[better] >= _NEARLY_AS_GOOD * merit[worse]
+    wins |= rank[better] < rank[worse]
     at_most = np.minimum(at_most, np.minimum(areas[better], areas[worse]))
-    pairs = np.flatnonzero(stays[worse] & (rank[better] < rank[worse]) & (at_most > needed))
+    pairs = np.flatnonzero(stays[worse] & wins & (at_most > needed))
 
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]

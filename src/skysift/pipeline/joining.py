@@ -24,6 +24,8 @@ from skysift.threads import in_order
 _PIECE = np.array([8 * BLOCK, BLOCK])
 """The width and height of the ground that is settled at once."""
 
+_LONG_ENOUGH_FOR_PARTS = 160
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -92,7 +94,10 @@ class Joining:
             return own
         found = found[found.scores >= thresholds[found.labels]]
         wanted = within(found) & np.isin(found.labels, self._search.classes)
-        found = found[survivors(found, wanted)]
+        # Piers lie within harbours, but what lies within a large plane is its tail or a wing.
+        fronted = np.array([entry.fronted for entry in self._search.card.classes])
+        solid = fronted[found.labels] & (found.boxes[:, 2:4].max(axis=1) > _LONG_ENOUGH_FOR_PARTS)
+        found = found[survivors(found, wanted, solid)]
         if self._search.area is None:
             return found
         shapely.prepare(self._search.area)

@@ -103,7 +103,19 @@ class Dataset:
 
 def smallest_boxes(geometries: Array) -> Floats:
     """(N, 4, 2) the smallest rotated box around each geometry; for a circle, the upright one."""
-    hulls = shapely.convex_hull(geometries)
+    corners = np.empty((len(geometries), 4, 2))
+    boxed = shapely.get_num_coordinates(geometries) == 5
+    rings = shapely.get_coordinates(geometries[boxed]).reshape(-1, 5, 2)
+    corners[boxed] = rings[:, :4]
+    # Most labels are rectangles already, and a hull costs far more than seeing that.
+    a, b, c, d, end = rings.transpose(1, 0, 2) @ np.array([1, 1j])
+    skew = abs(a - b + c - d) + abs(abs(a - c) - abs(b - d)) + abs(end - a)
+    boxed[boxed] = skew < 1e-4 * np.minimum(abs(a - b), abs(b - c))
+    corners[~boxed] = _around_hulls(shapely.convex_hull(geometries[~boxed]))
+    return corners
+
+
+def _around_hulls(hulls: Array) -> Floats:
     # A hull with no area would give a line or a point.
     flat = shapely.area(hulls) == 0
     hulls[flat] = shapely.buffer(hulls[flat], 1e-6, cap_style="square")

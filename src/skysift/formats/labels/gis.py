@@ -98,9 +98,12 @@ def _facing(corners: Floats, headings: Floats, described: Described) -> tuple[Fl
     """Start each box that has a heading at the edge that faces that way."""
     fronted = ~np.isnan(headings)
     rows = np.flatnonzero(fronted)
-    centres = corners[rows].mean(axis=1).repeat(4, axis=0)
-    bearings = described.georeference.spans(centres, edge_middles(corners[rows]).reshape(-1, 2))[1]
-    first = np.cos(np.radians(bearings.reshape(-1, 4) - headings[rows, None])).argmax(axis=1)
+    middles = edge_middles(corners[rows])
+    ahead, aside = (
+        np.cos(np.radians(described.georeference.spans(*ends)[1] - headings[rows]))
+        for ends in ((middles[:, 2], middles[:, 0]), (middles[:, 3], middles[:, 1]))
+    )
+    first = np.argmax([ahead, aside, -ahead, -aside], axis=0)
     corners[rows] = corners[rows[:, None], (first[:, None] + np.arange(4)) % 4]
     return corners, fronted
 
