@@ -27,6 +27,7 @@ from skysift.models.networks import SIZE_STEP
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
 """Each stream holds a block's activations, so further cores join these and memory stays bounded."""
+_SMALL_SIDE = 256
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING = threading.Lock()
@@ -61,7 +62,7 @@ class OpenVINONetworks:
     def __init__(self, file: ModelFile, precision: Precision, streams: int, threads: int) -> None:
         self._file, self._precision = file, precision
         self._streams, self._threads = streams, threads
-        self._requests: dict[Network, LifoQueue[Any]] = {}
+        self._requests: dict[tuple[Network, bool], LifoQueue[Any]] = {}
         self._locks = {"detector": threading.Lock(), "screener": threading.Lock()}
 
     def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
@@ -74,16 +75,18 @@ class OpenVINONetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits)
 
-    def prepare(self, network: Network) -> LifoQueue[Any]:
+    def prepare(self, network: Network, *, small: bool = False) -> LifoQueue[Any]:
+        """A change of shape costs as much as a small input, so those have a copy of their own."""
         with self._locks[network]:
-            if network not in self._requests:
-                self._requests[network] = self._compile(network)
-            return self._requests[network]
+            if (network, small) not in self._requests:
+                self._requests[network, small] = self._compile(network)
+            return self._requests[network, small]
 
     @contextmanager
     def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Floats]]:
         """The outputs lie in the request's own memory, so they hold only inside the context."""
-        requests = self.prepare(network)
+        small = network == "detector" and max(pixels.shape) <= _SMALL_SIDE
+        requests = self.prepare(network, small=small)
         request = requests.get()
         try:
             outputs = request.infer([pixels[None]], share_inputs=True, share_outputs=True)

@@ -42,6 +42,8 @@ def search_block(search: Search, block: Block) -> Outcome:
 
 def _candidates(search: Search, block: Block, look: Look) -> Candidates:
     found, cells = search.networks.detect(look.pixels, search.thresholds)
+    if not len(found):
+        return found
     windows, places = np.array(look.windows), np.array(look.places)
 
     pairs = zip(look.cores, look.windows, strict=True)

@@ -80,7 +80,7 @@ class Search:
     def blocks(self) -> Iterator[Block]:
         """Level by level, in swaths narrow enough for the cache to hold what neighbours share."""
         for level in range(self.levels):
-            fits = max(self.scene.width, self.scene.height) > self.band(level)[0]
+            fits = not level or max(self.scene.width, self.scene.height) > self.band(level - 1)[1]
             if fits and self.classes_at(level)[self.classes].any():
                 grid = self.scene.extent(level).reduced(BLOCK)
                 for left in range(0, grid.width, _SWATH):

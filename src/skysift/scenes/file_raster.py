@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -23,6 +24,7 @@ from skysift.scenes.raster import Bounds, valid_values
 MOST_PIXELS = 10**11
 MOST_SIDE = 2_000_000
 _SPOOL_IN_MEMORY_BYTES = 96 * 2**20
+_LANES = 8
 
 
 class FileRaster:
@@ -35,7 +37,8 @@ class FileRaster:
         self.name = public_name(path)
         self._origin = self._path = path
         self._cleanup = ExitStack()
-        self._idle: list[Any] = []
+        self._idle: dict[int, list[Any]] = defaultdict(list)
+        self._turns = [threading.Lock() for _ in range(_LANES)]
         self._lock = threading.RLock()
         with reading(path), ExitStack() as on_failure:
             on_failure.callback(self.close)
@@ -88,8 +91,10 @@ class FileRaster:
         in_strips = dataset.block_shapes[0][1] >= self.width and dataset.driver != "VRT"
         self.sequential = in_strips and max(self.width, self.height) > 512
         self.has_overviews = not self.sequential and 2 in dataset.overviews(first)
+        tile = dataset.block_shapes[0]
+        self._large_tile = tile if max(tile) > 512 and not self.sequential else None
         if not self.sequential:
-            self._idle.append(dataset)
+            self._idle[0].append(dataset)
 
     def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
         left, top, right, bottom = bounds
@@ -99,7 +104,7 @@ class FileRaster:
         if self._palette is not None:
             resampling = Resampling.nearest
         numbers = list(self.bands.numbers)
-        with reading(self._origin), self._handle() as dataset:
+        with reading(self._origin), self._handle(int(left), int(top)) as dataset:
             shape = (len(numbers), height, width)
             planes = dataset.read(numbers, window=window, out_shape=shape, resampling=resampling)
             # OpenCV interleaves bytes faster than GDAL or NumPy.
@@ -120,22 +125,26 @@ class FileRaster:
         return values, valid
 
     @contextmanager
-    def _handle(self) -> Iterator[Any]:
-        """Lend a dataset handle, since one handle serves one thread at a time."""
-        with self._lock:
-            if self.sequential and self._path == self._origin:
-                self._spool()
-            if not self._idle:
-                self._idle.append(self._open())
-            dataset = self._idle.pop()
-            if not self._alpha_checked:
-                self._alpha = self._alpha if _is_opacity(dataset, self._alpha) else None
-                self._alpha_checked = True
-        try:
-            with self._lock if self._is_borrowed else nullcontext():
-                yield dataset
-        finally:
-            self._idle.append(dataset)
+    def _handle(self, x: int, y: int) -> Iterator[Any]:
+        """Lend a dataset handle, since one handle serves one thread at a time.
+
+        Each handle decodes for itself, so the reads in one large tile all wait for the same one.
+        """
+        tile = self._large_tile
+        lane = (y // tile[0] * 3 + x // tile[1]) % _LANES if tile else 0
+        with self._turns[lane] if tile else nullcontext():
+            with self._lock:
+                if self.sequential and self._path == self._origin:
+                    self._spool()
+                dataset = self._idle[lane].pop() if self._idle[lane] else self._open()
+                if not self._alpha_checked:
+                    self._alpha = self._alpha if _is_opacity(dataset, self._alpha) else None
+                    self._alpha_checked = True
+            try:
+                with self._lock if self._is_borrowed else nullcontext():
+                    yield dataset
+            finally:
+                self._idle[lane].append(dataset)
 
     def _spool(self) -> None:
         """Decode the file once, in order, into a tiled temporary copy."""
@@ -151,7 +160,7 @@ class FileRaster:
         self._path = copy
 
     def close(self) -> None:
-        self._path, self._idle = self._origin, []
+        self._path, self._idle = self._origin, defaultdict(list)
         self._cleanup.close()
 
 

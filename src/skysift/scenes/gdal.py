@@ -45,6 +45,8 @@ def reading(path: str) -> Iterator[None]:
             GDAL_ERROR_ON_LIBJPEG_WARNING=True,
             # The shortcut for whole PNGs reads a cut-off file without complaint.
             GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
+            # Each of thousands of files in a folder would list the others, to find its sidecars.
+            GDAL_READDIR_LIMIT_ON_OPEN=100,
             **retrying,
         ):
             yield
