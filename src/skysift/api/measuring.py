@@ -71,14 +71,14 @@ def measure(
     )
     if scene.view.flip_x != scene.view.flip_y:
         corners = corners[:, [1, 0, 3, 2]]
-    front, right, back, left = edge_middles(corners).transpose(1, 0, 2)
+    # To the fronts and the right sides, from the backs and the left sides.
+    ends, starts = edge_middles(corners).transpose(1, 0, 2).reshape(2, -1, 2)
     georeference = described.georeference
-    length_m, bearing = georeference.spans(back, front)
-    width_m = georeference.spans(left, right)[0]
+    sides_m, bearings = georeference.spans(starts, ends)
     if described.size_is_given and described.gsd_m is not None:
-        length_m = np.hypot(*(front - back).T) * described.gsd_m
-        width_m = np.hypot(*(right - left).T) * described.gsd_m
-    bearing = bearing.round(1) % 360
+        sides_m = np.hypot(*(ends - starts).T) * described.gsd_m
+    length_m, width_m = sides_m.reshape(2, -1)
+    bearing = bearings[: len(found)].round(1) % 360
     lon, lat = georeference.lonlat(corners.mean(axis=1)).round(8).T
     return Objects(
         id=np.arange(len(found), dtype=np.int64) + first_id,

@@ -25,6 +25,8 @@ STRIDES = (8, 16)
 SIDE_IN_STRIDES = 4
 """The side that a channel's 0 stands for."""
 
+_AROUND = np.mgrid[:3, :3].reshape(2, -1)
+
 
 def decode_cells(geometry: Floats, centres: Floats, strides: Floats | int) -> Floats:
     """(N, 10) geometry at (N, 2) cell centres, with one stride or (N, 1), to (N, 5) boxes."""
@@ -81,7 +83,7 @@ def _echoes(found: Candidates, rows: Ints, columns: Ints) -> Flags:
     """
     index = np.full((rows.max(initial=0) + 3, columns.max(initial=0) + 3), -1)
     index[rows + 1, columns + 1] = np.arange(len(found))
-    down, across = np.mgrid[:3, :3].reshape(2, -1)
+    down, across = _AROUND
     near = index[rows[:, None] + down, columns[:, None] + across]
     better = (near >= 0) & (found.scores[near] > found.scores[:, None])
     cell, side = np.nonzero(better & (found.labels[near] == found.labels[:, None]))

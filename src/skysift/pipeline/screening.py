@@ -92,7 +92,7 @@ def _has_data(search: Search, core: Window, level: int, inside: Flags) -> Flags:
         place = (tile & core).reduced(CELL).within(cells)
         if inside[place].any():
             present[place] = _not_black(scene.read(tile & core, level)[:: CELL // 4, :: CELL // 4])
-    if level == 0 and inside.all() and not scene.uses_overviews:
+    if level == 0 and inside.all() and not scene.uses_overviews and search.levels > 1:
         scene.read(core.reduced(LEVEL_STEP), 1)  # For coarser levels, while the pixels are at hand.
     return present
 

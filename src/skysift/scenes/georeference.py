@@ -17,6 +17,7 @@ from rasterio.transform import GCPTransformer, RPCTransformer
 from skysift.arrays import Floats
 
 WGS84 = "EPSG:4326"
+_ELLIPSOID = pyproj.Geod(ellps="WGS84")
 
 Mapping = Callable[[Floats], Floats]
 
@@ -51,8 +52,8 @@ class Georeference:
         Off the Earth, bearings are from the map's top, or else the image's.
         """
         if self.on_earth:
-            start, end = self.lonlat(starts_px), self.lonlat(ends_px)
-            bearing, _, length = pyproj.Geod(ellps="WGS84").inv(*start.T, *end.T)
+            start, end = self.lonlat(np.array([starts_px, ends_px]))
+            bearing, _, length = _ELLIPSOID.inv(*start.T, *end.T)
             return np.asarray(length), np.asarray(bearing) % 360
         east, north = (self.to_map(ends_px) - self.to_map(starts_px)).T
         unit = np.nan

@@ -160,9 +160,9 @@ class Scene:
             row, column = divmod((grid.area // 2 + visit * step) % grid.area, grid.width)
             chunk = Window(column, row, column + 1, row + 1).scaled(CHUNK) & extent
             values, valid = self._values(chunk, chunk.width, chunk.height)
-            values = values[::4, ::4]
-            kept = _not_blank(values)
-            yield values[kept if valid is None else kept & valid[::4, ::4]]
+            values = values[::4].take(np.arange(0, chunk.width, 4), axis=1)
+            kept = _not_blank(values) if valid is None else _not_blank(values) & valid[::4, ::4]
+            yield values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
 
 
 def _assembled(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import closing
 from functools import cache
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 import rasterio._base
@@ -41,7 +41,7 @@ def forget_remote_files() -> None:
 def _local(name: str) -> tuple[str, int, int, int] | None:
     """Of the file, or of the archive that its path leads through."""
     path = Path(name)
-    file = next((holder for holder in (path, *path.parents) if holder.is_file()), None)
+    file = next(filter(os.path.isfile, chain([path], path.parents)), None)
     if file is None:
         return None
     status = file.stat()
