@@ -124,11 +124,13 @@ def cluster(options: argparse.Namespace) -> None:
 
 
 def http(options: argparse.Namespace) -> None:
-    """The bytes that are fetched of a COG in which the class asked for is rare."""
-    for scene, name in ((options.sparse, "plane"), (options.dense, "tennis-court")):
-        with served(scene) as site:
+    """The bytes that are fetched of the airports' COG, for a common class and a rare one."""
+    for name in ("plane", "tennis-court"):
+        with served(options.sparse) as site:
             show(name, detect(site.url(), options.work / "http.gpkg", "--classes", name))
-            print(f"{site.sent_bytes / scene.stat().st_size:.0%} of the bytes were fetched")
+            print(
+                f"{site.sent_bytes / options.sparse.stat().st_size:.0%} of the bytes were fetched"
+            )
 
 
 def main() -> None:
