@@ -27,10 +27,15 @@ def test_the_threshold_lies_midway_between_false_and_true():
     assert with_thresholds(CARD, [trial()]).classes[0].threshold == 0.4
 
 
-def test_the_screen_leaves_room_under_the_faintest_objects():
+def test_the_screen_lies_at_the_faintest_hundredth_of_the_objects():
     faint = replace(trial(), saliency=trial().saliency / 10)
-    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.03
+    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.041
     assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.2
+
+
+def test_a_class_that_is_found_only_narrowly_is_not_screened():
+    assert with_screen(Card([ClassCard("a", threshold=0.7)]), [trial()]).can_screen([0]) is False
+    assert with_screen(Card([ClassCard("a", threshold=0.5)]), [trial()]).can_screen([0])
 
 
 def test_a_class_that_is_rare_tiny_or_marked_everywhere_is_not_screened():

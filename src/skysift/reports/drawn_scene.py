@@ -56,8 +56,7 @@ def _ground(canvas: Pixels) -> None:
     _fill(canvas, _box(0, 30, _WIDTH, 160), (98, 98, 100))
     _fill(canvas, _box(700, 160, 780, 240), (122, 121, 118))
     _fill(canvas, _box(30, 230, 920, 500), (140, 138, 132))
-    for x in range(20, 900, 110):
-        _fill(canvas, _box(x, 94, x + 60, 96), (215, 215, 210))
+    _fill(canvas, _box(0, 94.5, _WIDTH, 95.5), (190, 170, 90))
     for x in range(30, 920, 44):
         _fill(canvas, _box(x, 230, x + 0.5, 500), (128, 126, 121))
     _fill(canvas, _box(30, 265, 740, 266), (190, 170, 90))

@@ -25,11 +25,12 @@ COARSER = 0.6
 """The screen is also tried on the scenes shrunk to this, as a coarser sensor would show them."""
 
 _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at this many truths.
-_SCREEN_LOSS = 0.005
-_SCREEN_SAFETY = 0.75
+_SCREEN_LOSS = 0.01  # Of the centres. Most of those lie beside other marks, and are searched too.
 _HIGHEST_SCREEN = 0.2  # Objects that all look alike say little of those in other imagery.
 _FEWEST_FOR_A_SCREEN = 100  # Fewer found objects cannot vouch for keeping 99%.
 _SHORTEST_SEEN = 6  # In the screener's own pixels.
+_NARROWLY = 0.05  # Above the threshold.
+_MOST_FOUND_NARROWLY = 0.15
 _LEVELS = np.geomspace(1e-5, 1, 101)
 
 
@@ -127,35 +128,32 @@ def with_thresholds(card: Card, trials: Sequence[Trial]) -> Card:
 
 
 def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
-    """Each class gets a saliency that nearly all of its found objects reach, with room to spare.
+    """Each class gets a saliency that nearly all of its found objects reach.
 
     A class gets none, and is searched everywhere, if it is too small for the screener to see, too
-    rare to tell, or if most ground would be kept anyway.
+    rare to tell, if most ground would be kept anyway, or if many of its objects are found so
+    narrowly that seeing less around them would lose them.
     """
     labels = np.concatenate([trial.matches.labels for trial in trials])
     scores = np.concatenate([trial.matches.scores for trial in trials])
     saliency = np.concatenate([trial.saliency for trial in trials])
     # A detection on an ignored truth is a true object too.
     true = np.concatenate([(t.matches.truths >= 0) | ~t.matches.counted for t in trials])
-    true &= scores >= np.array([entry.threshold for entry in card.classes])[labels]
-    if true.sum() < _FEWEST_FOR_A_SCREEN:
-        return card
+    room = scores - np.array([entry.threshold for entry in card.classes])[labels]
+    true &= room >= 0
+    narrow = np.bincount(labels[true & (room < _NARROWLY)], minlength=len(card.classes))
     ground = np.sum([trial.ground for trial in trials], axis=0)
     own = [saliency[true & (labels == number)] for number in range(len(card.classes))]
-    rare = [len(values) * _SCREEN_LOSS < 1 for values in own]
-    pooled = saliency[true & np.array(rare)[labels]]
-    pooled = pooled if len(pooled) >= _FEWEST_FOR_A_SCREEN else saliency[true]
     lengths = np.concatenate([boxes_of(t.truths.corners)[:, 2:4].max(axis=1) for t in trials])
     visible = lengths * card.zoom / LEVEL_STEP >= _SHORTEST_SEEN
     votes = np.bincount(np.concatenate([t.truths.labels for t in trials]), visible - 0.5, len(own))
     entries = []
-    for entry, values, is_rare, reached, vote in zip(
-        card.classes, own, rare, ground, votes, strict=True
+    for entry, values, reached, vote, doubtful in zip(
+        card.classes, own, ground, votes, narrow, strict=True
     ):
-        witnesses = [some for some in (values, pooled if is_rare else values) if len(some)]
-        least = _SCREEN_SAFETY * min(float(np.quantile(some, _SCREEN_LOSS)) for some in witnesses)
-        least = min(least, _HIGHEST_SCREEN)
-        kept = np.interp(least, _LEVELS, reached) / reached[0]
+        least = min(float(np.quantile(values, _SCREEN_LOSS)), _HIGHEST_SCREEN) if len(values) else 0
+        kept = np.interp(least, _LEVELS, reached) / max(reached[0], 1)
         usable = kept < 0.6 and vote >= 0 and len(values) >= _FEWEST_FOR_A_SCREEN
+        usable &= doubtful <= _MOST_FOUND_NARROWLY * len(values)
         entries.append(replace(entry, screen_threshold=float(f"{least:.2g}") if usable else None))
     return replace(card, classes=entries)

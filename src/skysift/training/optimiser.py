@@ -64,7 +64,8 @@ class Optimiser:
             self._adam.param_groups[0].update(lr=RATE * pace, foreach=True)
             self._adam.step()
             for name, (weight, turn) in self._kernels.items():
-                assert weight.grad is not None
+                if weight.grad is None:
+                    continue
                 momentum = self.state[f"{name}.momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
                 ahead = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
                 direction = _orthogonalised(ahead.to(self._precision)).float()
