@@ -19,7 +19,9 @@ PEER = (sys.executable, Path(__file__).with_name("peer.py"))
 def fastest_precision(peer: Path, raster: Path) -> str:
     native = import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     precisions = ["f32", "int8"] + ["bf16"] * ("BF16" in native)
-    seconds = {name: timed(*PEER, peer, name, raster).seconds for name in precisions}
+    seconds = {  # The first run fills the cache of compiled networks.
+        name: min(timed(*PEER, peer, name, raster).seconds for _ in range(3)) for name in precisions
+    }
     print("peer by precision:", ", ".join(f"{name} {s:.1f} s" for name, s in seconds.items()))
     return min(seconds, key=seconds.get)
 

@@ -11,10 +11,14 @@ import torch
 import skysift
 from skysift.api import training
 from skysift.errors import OptionError, TrainingError
+from skysift.models.card import Card, ClassCard
+from skysift.networks.building import networks_of
 from skysift.networks.layers import ConvNorm
+from skysift.reports.drawn_scene import draw_scene
 from skysift.training import checkpoint as checkpoints
 from skysift.training import fitting, recipe
 from skysift.training.checkpoint import Checkpoint
+from skysift.training.starting import start_from_model
 from tests.painting import SHIP, TANK, paint, write_dota
 
 
@@ -143,3 +147,20 @@ def test_dfs_prints_its_priors_and_finds_upright_boxes(run, tmp_path, monkeypatc
     found = skysift.detect(paint(320, 320, ships), model=tmp_path / "dfs.skysift")
     assert found.counts() == {"ship": 9}
     assert set(found.axis_deg) == {0, 90}
+
+
+def test_a_new_class_starts_as_the_one_that_it_looks_like():
+    pixels, drawn = draw_scene()
+    tanks = [(x - 768, y - 384, 74, 74, 0) for name, x, y in drawn if name == "storage-tank"]
+    batch = SimpleNamespace(
+        pixels=np.ascontiguousarray(pixels[None, 384:, 768:]),
+        boxes=np.array([*tanks, (300, 470, 40, 40, 0)]),
+        labels=np.array([0] * 6 + [1]),
+        canvases=np.zeros(7, int),
+    )
+    model, card = skysift.load(), Card([ClassCard("oil store"), ClassCard("lawn")])
+    detector = networks_of(card)[0]
+    start_from_model(detector, card, model.file, [batch])
+    with torch.no_grad():
+        scores = detector.eval()(torch.from_numpy(batch.pixels))[1][0, 10:].sigmoid().amax((1, 2))
+    assert scores[0] > 0.5 > 0.1 > scores[1]

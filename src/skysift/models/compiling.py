@@ -17,18 +17,21 @@ from platformdirs import user_cache_path
 from skysift.errors import OutputError
 from skysift.files import staged
 
-_MOST_KEPT = 12
+_MOST_KEPT = 20
 
 
-def compiled(core: Any, graph: bytes, settings: dict[str, Any]) -> Any:
-    """OpenVINO's compiled model. A cache that cannot be read or written only costs time."""
-    path = _path_for(core, graph, settings["INFERENCE_PRECISION_HINT"])
+def compiled(core: Any, graph: bytes, settings: dict[str, Any], side: int | None) -> Any:
+    """For squares of that side, or else any shape. A cache that fails only costs time."""
+    path = _path_for(core, graph, (settings["INFERENCE_PRECISION_HINT"], side))
     with (
         suppress(OSError, KeyError, RuntimeError, zipfile.BadZipFile),
         zipfile.ZipFile(path) as kept,
     ):
         return core.import_model(kept.read("graph"), "CPU", settings)
-    model = core.compile_model(core.read_model(graph), "CPU", settings)
+    model = core.read_model(graph)
+    if side is not None:
+        model.reshape([1, side, side, 3])
+    model = core.compile_model(model, "CPU", settings)
     with suppress(OSError, OutputError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with staged(path) as target, zipfile.ZipFile(target, "w") as kept:
@@ -38,10 +41,10 @@ def compiled(core: Any, graph: bytes, settings: dict[str, Any]) -> Any:
     return model
 
 
-def _path_for(core: Any, graph: bytes, precision: str) -> Path:
+def _path_for(core: Any, graph: bytes, variant: object) -> Path:
     runtime = core.get_versions("CPU")["CPU"].build_number, os.environ.get("ONEDNN_MAX_CPU_ISA")
     processor = platform.node(), core.get_property("CPU", "FULL_DEVICE_NAME")
     abilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    digest = hashlib.sha256(repr((runtime, processor, abilities, precision)).encode() + graph)
+    digest = hashlib.sha256(repr((runtime, processor, abilities, variant)).encode() + graph)
     folder = os.environ.get("SKYSIFT_CACHE") or user_cache_path("skysift")
     return Path(folder, f"{digest.hexdigest()[:32]}.compiled")

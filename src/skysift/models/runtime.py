@@ -27,7 +27,14 @@ from skysift.models.networks import SIZE_STEP
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
 """Each stream holds a block's activations, so further cores join these and memory stays bounded."""
+_Kind = Literal["any", "small", "usual"]
+"""Each has a copy of the network: a change of shape is slow, and one fixed shape runs fastest."""
+
 _SMALL_SIDE = 256
+_USUAL_SIDES = {
+    "detector": 1664,
+    "screener": 544,
+}  # A whole block or chunk, with its margins.
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING = threading.Lock()
@@ -62,7 +69,7 @@ class OpenVINONetworks:
     def __init__(self, file: ModelFile, precision: Precision, streams: int, threads: int) -> None:
         self._file, self._precision = file, precision
         self._streams, self._threads = streams, threads
-        self._requests: dict[tuple[Network, bool], LifoQueue[Any]] = {}
+        self._requests: dict[tuple[Network, _Kind], LifoQueue[Any]] = {}
         self._locks = {"detector": threading.Lock(), "screener": threading.Lock()}
 
     def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
@@ -75,18 +82,20 @@ class OpenVINONetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits)
 
-    def prepare(self, network: Network, *, small: bool = False) -> LifoQueue[Any]:
-        """A change of shape costs as much as a small input, so those have a copy of their own."""
+    def prepare(self, network: Network, kind: _Kind = "any") -> LifoQueue[Any]:
+        if kind == "usual":  # Whose trial inference would be dear, so another makes the first.
+            self.prepare("detector")
         with self._locks[network]:
-            if (network, small) not in self._requests:
-                self._requests[network, small] = self._compile(network)
-            return self._requests[network, small]
+            if (network, kind) not in self._requests:
+                self._requests[network, kind] = self._compile(network, kind)
+            return self._requests[network, kind]
 
     @contextmanager
     def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Floats]]:
         """The outputs lie in the request's own memory, so they hold only inside the context."""
         small = network == "detector" and max(pixels.shape) <= _SMALL_SIDE
-        requests = self.prepare(network, small=small)
+        usual = pixels.shape[:2] == (_USUAL_SIDES[network],) * 2
+        requests = self.prepare(network, "usual" if usual else "small" if small else "any")
         request = requests.get()
         try:
             outputs = request.infer([pixels[None]], share_inputs=True, share_outputs=True)
@@ -94,7 +103,7 @@ class OpenVINONetworks:
         finally:
             requests.put(request)
 
-    def _compile(self, network: Network) -> LifoQueue[Any]:
+    def _compile(self, network: Network, kind: _Kind) -> LifoQueue[Any]:
         core = import_openvino().Core()
         graph = self._file.part(graph_name(network, int8=self._precision == "int8"))
         settings = {
@@ -106,13 +115,16 @@ class OpenVINONetworks:
         }
         problem = f"{self._file.path} holds a {network} that"
         try:
-            model = compiled(core, graph, settings)
+            side = _USUAL_SIDES[network] if kind == "usual" else None
+            model = compiled(core, graph, settings, side)
             requests = [model.create_infer_request() for _ in range(self._streams)]
-            with _STARTING:
-                trial = requests[0].infer([np.zeros((1, SIZE_STEP, SIZE_STEP, 3), np.uint8)])
+            if side is None:
+                with _STARTING:
+                    requests[0].infer([np.zeros((1, SIZE_STEP, SIZE_STEP, 3), np.uint8)])
         except RuntimeError as error:
             raise ModelError(f"{problem} OpenVINO cannot run") from error
-        if [output.shape[-1] for output in trial.values()] != channels_of(self._file.card, network):
+        channels = [output.shape[-1] for output in requests[0].output_tensors]
+        if channels != channels_of(self._file.card, network):
             raise ModelError(f"{problem} does not match its card's classes")
         queue: LifoQueue[Any] = LifoQueue()
         for request in requests:
