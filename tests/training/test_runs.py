@@ -11,14 +11,10 @@ import torch
 import skysift
 from skysift.api import training
 from skysift.errors import OptionError, TrainingError
-from skysift.models.card import Card, ClassCard
-from skysift.networks.building import networks_of
 from skysift.networks.layers import ConvNorm
-from skysift.reports.drawn_scene import draw_scene
 from skysift.training import checkpoint as checkpoints
 from skysift.training import fitting, recipe
 from skysift.training.checkpoint import Checkpoint
-from skysift.training.starting import start_from_model
 from tests.painting import SHIP, TANK, paint, write_dota
 
 
@@ -102,7 +98,7 @@ def test_one_command_makes_a_model_that_finds_new_classes(run, tmp_path, monkeyp
     names = ("bar", "", "square")
     write_dota(tmp_path / "data/train", {f"{n}": (320, 320, objects()) for n in range(20)}, names)
     write_dota(tmp_path / "data/val", {f"{n}": (320, 320, objects()) for n in range(4)}, names)
-    command = ("train", "data", "--val", "data", "--from", "default", "--minutes", 6)
+    command = ("train", "data", "--val", "data", "--from", "default", "--minutes", 8)
     code, out, _ = run(*command, "-o", "mine.skysift")
     assert code == 0
     assert "Non-commercial" in out
@@ -141,26 +137,9 @@ def test_dfs_prints_its_priors_and_finds_upright_boxes(run, tmp_path, monkeypatc
     places = 60 + 100 * np.mgrid[:3, :3].reshape(2, -1).T
     ships = [(SHIP, x, y, 50 + n, 20, 90 * (n % 2)) for n, (x, y) in enumerate(places)]
     write_dota(tmp_path / "data", {f"{n}": (320, 320, ships) for n in range(4)})
-    words = "--detector", "dfs", "--from", "default", "--minutes", 3
+    words = "--detector", "dfs", "--from", "default", "--minutes", 4
     code, _, err = run("train", "data", "-o", "dfs.skysift", *words)
     assert (code, "mean IoU 0.9" in err or "mean IoU 1.0" in err) == (0, True)
     found = skysift.detect(paint(320, 320, ships), model=tmp_path / "dfs.skysift")
     assert found.counts() == {"ship": 9}
     assert set(found.axis_deg) == {0, 90}
-
-
-def test_a_new_class_starts_as_the_one_that_it_looks_like():
-    pixels, drawn = draw_scene()
-    tanks = [(x - 768, y - 384, 74, 74, 0) for name, x, y in drawn if name == "storage-tank"]
-    batch = SimpleNamespace(
-        pixels=np.ascontiguousarray(pixels[None, 384:, 768:]),
-        boxes=np.array([*tanks, (300, 470, 40, 40, 0)]),
-        labels=np.array([0] * 6 + [1]),
-        canvases=np.zeros(7, int),
-    )
-    model, card = skysift.load(), Card([ClassCard("oil store"), ClassCard("lawn")])
-    detector = networks_of(card)[0]
-    start_from_model(detector, card, model.file, [batch])
-    with torch.no_grad():
-        scores = detector.eval()(torch.from_numpy(batch.pixels))[1][0, 10:].sigmoid().amax((1, 2))
-    assert scores[0] > 0.5 > 0.1 > scores[1]

@@ -48,7 +48,6 @@ SCREENER_SAMPLING = Sampling(
     pastes=20,
 )
 _DFS_PRIORS = 9
-_ENOUGH_FOR_FULL_PACE = 10_000
 
 
 @dataclass(frozen=True)
@@ -94,13 +93,6 @@ def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
             step_pace_at,
         )
     return recipe
-
-
-def gentler(recipe: Recipe, corpus: Corpus) -> Recipe:
-    """For fine-tuning. At full pace, a few labels would replace all that the model knew."""
-    objects = sum(len(site.labels) for site in corpus.learnt)
-    share = float(np.clip(np.sqrt(objects / _ENOUGH_FOR_FULL_PACE), 0.15, 1))
-    return replace(recipe, pace=lambda stage, seconds: share * recipe.pace(stage, seconds))
 
 
 def shrunk(corpus: Corpus) -> Sampling:

@@ -22,7 +22,7 @@ from skysift.training.corpus import gather_corpus
 from skysift.training.describing import card_of
 from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
 from skysift.training.fitting import Loss, fit
-from skysift.training.recipe import Recipe, gentler, recipe_for
+from skysift.training.recipe import Recipe, recipe_for
 from skysift.training.sampling import Sampling
 from skysift.training.sites import SiteReader
 from skysift.training.starting import (
@@ -87,8 +87,11 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
         remark(text)
     card = card_of(corpus, recipe.design)
     detector, screener = fresh_networks(card, recipe)
-    if plan.start:
-        recipe = gentler(recipe, corpus)
+    if not checkpoint.stages:
+        if plan.start:
+            start_from_model(detector, card, plan.start)
+        else:
+            start_from_imagenet(detector)
 
     # Estimated and not timed, so that a resumed run has the same schedule.
     seconds = 60 * plan.minutes
@@ -101,11 +104,6 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     cache_bytes = min(psutil.virtual_memory().total // 4, _MOST_CACHE_BYTES)
     fitting_s = max(seconds - reserved, seconds / 4)
     with closing(SiteReader(cache_bytes)) as reader:
-        if plan.start and not checkpoint.stages:
-            sampler = corpus.sampler(corpus.learnt, reader, recipe.detector_sampling)
-            start_from_model(detector, card, plan.start, map(sampler.batch, range(4)))
-        elif not checkpoint.stages:
-            start_from_imagenet(detector)
 
         def learn(name: str, network: nn.Module, how: Sampling, loss: Loss, share: float) -> None:
             batches, told = corpus.sampler(corpus.learnt, reader, how).batch, partial(report, name)

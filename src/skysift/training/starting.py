@@ -1,25 +1,18 @@
 """The weights that training starts from: ImageNet's encoder, or another model."""
 
 import os
-from collections.abc import Iterable
 
-import numpy as np
-import torch
 from safetensors.torch import load, load_file
-from torch import Tensor, nn
+from torch import nn
 
-from skysift.arrays import Ints
 from skysift.errors import TrainingError
 from skysift.models.card import Card
-from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES, sigmoid
+from skysift.models.cells import GEOMETRY_CHANNELS
 from skysift.models.file import ModelFile, weights_name
 from skysift.names import numbers_of
-from skysift.networks.building import AnyDetector, networks_of
+from skysift.networks.building import AnyDetector
 from skysift.networks.encoder import IMAGENET_REPOSITORY
 from skysift.networks.sosa import SOSAFCN
-from skysift.training.sampling import Batch
-
-_LEAST_LIKENESS = 0.2  # The mean score.
 
 
 def start_from_imagenet(detector: AnyDetector) -> None:
@@ -39,17 +32,10 @@ def start_from_imagenet(detector: AnyDetector) -> None:
     detector.encoder.load_imagenet(load_file(path))
 
 
-def start_from_model(
-    detector: AnyDetector, card: Card, model: ModelFile, examples: Iterable[Batch] = ()
-) -> None:
-    """Take every layer that the two share, and AD-FCN's outputs for the classes that they share.
-
-    A class with a new name starts as the one that the model takes its `examples` for, if any.
-    """
+def start_from_model(detector: AnyDetector, card: Card, model: ModelFile) -> None:
+    """Take every layer that the two share, and AD-FCN's outputs for the classes that they share."""
     theirs, ours = load(model.part(weights_name("detector"))), detector.state_dict()
     known = numbers_of(card.names, model.card.names)
-    if (known < 0).any() and card.networks.detector == model.card.networks.detector == "adfcn":
-        known = np.where(known < 0, _lookalikes(model, theirs, len(known), examples), known)
     rows = [(row, row) for row in range(GEOMETRY_CHANNELS)]
     rows += [
         (GEOMETRY_CHANNELS + new, GEOMETRY_CHANNELS + old)
@@ -63,26 +49,6 @@ def start_from_model(
                 tensor.copy_(theirs[name])
         elif card.networks.detector == model.card.networks.detector == "adfcn":
             tensor[new_rows] = theirs[name][old_rows].float()
-
-
-@torch.no_grad()
-def _lookalikes(
-    model: ModelFile, weights: dict[str, Tensor], classes: int, examples: Iterable[Batch]
-) -> Ints:
-    """For each class, the model's class that scores best at its objects' centres, or -1."""
-    detector = networks_of(model.card)[0].eval()
-    detector.load_state_dict(weights)
-    sums, counts = np.zeros((classes, len(model.card.classes))), np.zeros(classes)
-    for batch in examples:
-        x, y = batch.boxes[:, :2].astype(int).clip(0, batch.pixels.shape[1] - 1).T
-        outputs = zip(detector(torch.from_numpy(batch.pixels)), STRIDES, strict=True)
-        logits = [
-            output.numpy()[batch.canvases, GEOMETRY_CHANNELS:, y // stride, x // stride]
-            for output, stride in outputs
-        ]
-        np.add.at(sums, batch.labels, sigmoid(np.max(logits, axis=0)))
-        np.add.at(counts, batch.labels, 1)
-    return np.where(sums.max(axis=1) > _LEAST_LIKENESS * counts, sums.argmax(axis=1), -1)
 
 
 def start_screener(
