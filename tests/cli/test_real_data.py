@@ -7,7 +7,7 @@ import skysift
 pytestmark = pytest.mark.realdata
 
 
-def test_every_sample_raster_gives_a_result_or_one_line(run, real_data):
+def test_every_sample_raster_gives_a_result_or_one_line(real_data, run):
     rasters = [
         path for path in (real_data / "rasters").iterdir() if path.suffix in (".tif", ".vrt")
     ]
