@@ -28,6 +28,13 @@ def clock(monkeypatch):
     monkeypatch.setattr(fitting, "time", SimpleNamespace(monotonic=itertools.count().__next__))
 
 
+@pytest.fixture
+def small_batches(monkeypatch):
+    for name in ("DETECTOR_SAMPLING", "SCREENER_SAMPLING"):
+        small = replace(getattr(recipe, name), canvases=2, side=256, coarse_share=0)
+        monkeypatch.setattr(recipe, name, small)
+
+
 def fitted(path, kill_at=None, loss=1.0):
     torch.manual_seed(0)
     network = torch.nn.Sequential(ConvNorm(3, 8, 3), torch.nn.Conv2d(8, 1, 1))
@@ -84,10 +91,7 @@ def test_without_pytorch_the_message_gives_the_install_command(monkeypatch):
         skysift.train("data", "m.skysift")
 
 
-def test_one_command_makes_a_model_that_finds_new_classes(run, tmp_path, monkeypatch):
-    for name in ("DETECTOR_SAMPLING", "SCREENER_SAMPLING"):
-        small = replace(getattr(recipe, name), canvases=2, side=256, coarse_share=0)
-        monkeypatch.setattr(recipe, name, small)
+def test_one_command_makes_a_model_that_finds_new_classes(run, tmp_path, small_batches):
     random = np.random.default_rng(0)
 
     def objects():
@@ -130,10 +134,7 @@ def test_a_wrong_option_is_refused_before_the_data_is_read(options, problem):
         skysift.train("no such data", "m.skysift", **options)
 
 
-def test_dfs_prints_its_priors_and_finds_upright_boxes(run, tmp_path, monkeypatch):
-    for name in ("DETECTOR_SAMPLING", "SCREENER_SAMPLING"):
-        small = replace(getattr(recipe, name), canvases=2, side=256, coarse_share=0)
-        monkeypatch.setattr(recipe, name, small)
+def test_dfs_prints_its_priors_and_finds_upright_boxes(run, tmp_path, small_batches):
     places = 60 + 100 * np.mgrid[:3, :3].reshape(2, -1).T
     ships = [(SHIP, x, y, 50 + n, 20, 90 * (n % 2)) for n, (x, y) in enumerate(places)]
     write_dota(tmp_path / "data", {f"{n}": (320, 320, ships) for n in range(4)})

@@ -74,7 +74,8 @@ def evaluate(
     scores = score_model(dataset, model, protocol, screen, gsd, advance)
     started = perf_counter()
     result = chosen.run(advance)
-    megapixels = sum(one.raster.width * one.raster.height for one in chosen.inputs) / 1e6
+    rasters = (searched.described.raster for searched in result.scenes)
+    megapixels = sum(raster.width * raster.height for raster in rasters) / 1e6
     ms_per_megapixel = 1000 * (perf_counter() - started) / megapixels
     settings = {"model": model.file.path.name, "threshold": threshold, "screen": screen, "gsd": gsd}
     found = _compared(dataset, _detected(dataset, result), protocol)

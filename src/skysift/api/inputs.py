@@ -48,12 +48,6 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.first) + len(self._later)
 
-    def __iter__(self) -> Iterator[Described]:
-        """The headers of all that suit the model."""
-        for described in self.each({}, None):
-            described.raster.close()
-            yield described
-
     def each(self, missing: dict[str, str], output: Path | None) -> Iterator[Described]:
         """Those that suit the model and the output, perhaps open. The rest go into `missing`."""
         missing |= self._missing

@@ -31,10 +31,8 @@ _Kind = Literal["any", "small", "usual"]
 """Each has a copy of the network: a change of shape is slow, and one fixed shape runs fastest."""
 
 _SMALL_SIDE = 256
-_USUAL_SIDES = {
-    "detector": 1664,
-    "screener": 544,
-}  # A whole block or chunk, with its margins.
+_USUAL_SIDES = {"detector": 1664, "screener": 544}
+"""A whole block, and a whole chunk, with their margins."""
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING = threading.Lock()
