@@ -1,5 +1,8 @@
 """A real scheduler and two worker processes, on the loopback address."""
 
+import os
+from functools import partial
+
 import geopandas
 import pytest
 import shapely
@@ -15,7 +18,7 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """The tests share it, and the last two kill a worker and then the scheduler."""
+    """The tests share it, and the last kills a worker."""
     folder = tmp_path_factory.mktemp("cluster")
     with (
         dask_cluster(folder, 2, "--preload", "tests.archiving") as (address, scheduler, workers),
@@ -81,16 +84,30 @@ def test_a_worker_killed_midway_changes_nothing(model, cluster, tmp_path):
     assert [worker.poll() for worker in workers] == [-9, None]
 
 
-def test_after_a_lost_scheduler_the_run_goes_on_here(model, cluster, tmp_path):
-    client, scheduler, *_ = cluster
-    coast, output = write_coast(tmp_path / "a.tif", 60), tmp_path / "a.csv"
-    with distributed.Client(client.scheduler.address, set_as_default=False, timeout=1) as hasty:
-        client.close()
+@pytest.mark.parametrize("moment", ["gather", "between blocks"])
+def test_after_a_lost_scheduler_the_run_goes_on_here(model, tmp_path, moment):
+    """Dying as it hands an answer over, it leaves a task that is finished and never comes."""
+    coast, output = write_coast(tmp_path / "a.tif", 90), tmp_path / "a.csv"
+
+    def doom(dask_scheduler):
+        dask_scheduler.handlers["gather"] = lambda **_: os._exit(1)
+
+    with (
+        dask_cluster(tmp_path, 1, "--preload", "tests.archiving") as (address, scheduler, _),
+        distributed.Client(address, set_as_default=False, timeout=5) as client,
+    ):
+
+        ends = [partial(client.run_on_scheduler, doom) if moment == "gather" else scheduler.kill]
+
+        def progress(_):
+            if ends:
+                ends.pop()()
+
         with pytest.raises(ClusterError, match="scheduler was lost"):
-            model.detect(coast, client=hasty, output=output, progress=lambda _: scheduler.kill())
+            model.detect(coast, client=client, output=output, progress=progress)
     assert journal_beside(output).exists()
     found = model.detect(coast, output=output)
-    assert ("went on" in found.notes[0], len(found)) == (True, 180)
+    assert ("went on" in found.notes[0], len(found)) == (True, 270)
 
 
 def test_an_address_that_is_none_gets_one_line(run, model, tmp_path):

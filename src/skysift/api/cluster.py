@@ -18,6 +18,7 @@ import shapely
 
 import skysift
 from skysift.api.model import Model
+from skysift.api.remote import Remote
 from skysift.api.settings import Settings
 from skysift.api.team import Team
 from skysift.errors import ClusterError, OptionError, RasterError
@@ -40,6 +41,7 @@ except ImportError as error:
 
 _LEAST_TASKS = 64  # Enough for a cluster that is still growing.
 _SCENES_KEPT_OPEN = 8
+_TIDY_S = 5  # A worker that no longer answers must not hold the result up.
 
 
 @contextmanager
@@ -76,16 +78,15 @@ def cluster_for(model: Model, settings: Settings, client: Any) -> Iterator[Team]
     try:
         client.register_plugin(plugin)
         threads = max(sum(client.nthreads().values()), 1)
-        executor = client.get_executor(pure=False)
-        yield Team(Crew(executor, threads, max(4 * threads, _LEAST_TASKS)), begin)
+        yield Team(Crew(Remote(client), threads, max(4 * threads, _LEAST_TASKS)), begin)
     except distributed.KilledWorker as error:
         raise ClusterError("workers keep dying on one block; give them more memory") from error
-    except (CancelledError, CommClosedError, ClosedClientError) as error:
+    except (CancelledError, CommClosedError, ClosedClientError, ConnectionError) as error:
         raise ClusterError("the scheduler was lost, or it cancelled the search") from error
     finally:
         if client.status == "running":
             with suppress(OSError):
-                client.run(_end_run, plugin.name, run, on_error="ignore")
+                client.run(_end_run, plugin.name, run, on_error="ignore", callback_timeout=_TIDY_S)
 
 
 @dataclass(frozen=True)
