@@ -63,10 +63,11 @@ class ColourReader:
     def prepare(self, network):
         pass
 
-    def screen(self, pixels):
+    def screen(self, pixels, classes):
         self.screened_px += pixels.shape[0] * pixels.shape[1]
-        masks = np.dstack(_masks(pixels, 40)) > 0
-        return masks.reshape(len(masks) // 8, 8, -1, 8, 3).any(axis=(1, 3)).astype(np.float32)
+        masks = np.dstack(_masks(pixels, 40))[..., classes] > 0
+        spots = masks.reshape(len(masks) // 8, 8, -1, 8, len(classes))
+        return spots.any(axis=(1, 3)).astype(np.float32)
 
 
 def _masks(pixels, least):

@@ -1,8 +1,14 @@
 """The `skysift` program. What is set here suits a process of our own, and not a library."""
 
+import atexit
+import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
+
+# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
+_KEEP_FREED_MEMORY = {-1: 128 * 2**20, -3: 32 * 2**20, -8: 1}
 
 
 def program() -> None:
@@ -15,12 +21,28 @@ def program() -> None:
     gc.set_threshold(100_000)
     # A thread with pixels ready for an idle network must not wait 5 ms for the interpreter.
     sys.setswitchinterval(0.0003)
+    # Fresh pages for every tile cost a third as much as decoding it.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        for setting in _KEEP_FREED_MEMORY.items():
+            libc.mallopt(*setting)
+    codes: list[int] = []
+    atexit.register(_leave, codes)  # First, so that it runs after every other clean-up.
     from skysift.cli.main import main
 
     try:
         main()
-    finally:
-        gc.freeze()
+    except SystemExit as stop:
+        codes += [stop.code] * isinstance(stop.code, int)  # type: ignore[list-item]
+        raise
+
+
+def _leave(codes: list[int]) -> None:
+    """Taking the interpreter and its libraries apart would add a tenth of a second."""
+    if codes:
+        with suppress(OSError, ValueError):  # Python then reports a closed pipe as usual.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(codes[0])
 
 
 if __name__ == "__main__":

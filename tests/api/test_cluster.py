@@ -96,7 +96,6 @@ def test_after_a_lost_scheduler_the_run_goes_on_here(model, tmp_path, moment):
         dask_cluster(tmp_path, 1, "--preload", "tests.archiving") as (address, scheduler, _),
         distributed.Client(address, set_as_default=False, timeout=5) as client,
     ):
-
         ends = [partial(client.run_on_scheduler, doom) if moment == "gather" else scheduler.kill]
 
         def progress(_):

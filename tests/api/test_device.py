@@ -40,7 +40,9 @@ def test_half_precision_is_close_and_its_scores_do_not_tie(reference, pixels):
     assert 0.3 < ours.scores.max() == pytest.approx(theirs.scores.max(), abs=0.01)
     logits = np.log(ours.scores / (1 - ours.scores))
     assert abs(logits - logits.astype(np.float16)).max() > 1e-4
-    assert half.screen(patch) == pytest.approx(reference.networks(1).screen(patch), abs=0.02)
+    assert half.screen(patch, range(15)) == pytest.approx(
+        reference.networks(1).screen(patch, range(15)), abs=0.02
+    )
 
 
 @pytest.mark.parametrize("device", ["abacus", "cuda:99"])

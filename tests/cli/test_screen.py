@@ -76,8 +76,9 @@ def test_a_screener_with_one_channel_gives_one_band(reader, monkeypatch, tmp_pat
     write_model(tmp_path / "one.skysift", card, {})
     each = reader.screen
 
-    def screen(pixels):
-        return read_saliency(card, 100 * each(pixels).max(axis=2, keepdims=True) - 50)
+    def screen(pixels, classes):
+        logits = 100 * each(pixels, [0, 1, 2]).max(axis=2, keepdims=True) - 50
+        return read_saliency(card, logits, classes)
 
     monkeypatch.setattr(reader, "screen", screen)
     skysift.screen(PIXELS, tmp_path / "a.tif", model=tmp_path / "one.skysift", classes="tank")

@@ -3,7 +3,7 @@ import pytest
 
 import skysift
 from skysift.models import compiling
-from skysift.models.runtime import _USUAL_SIDES, OpenVINONetworks, import_openvino
+from skysift.models.runtime import OpenVINONetworks, import_openvino
 from skysift.reports.drawn_scene import draw_scene
 
 PIXELS = np.ascontiguousarray(draw_scene()[0][128:384, 128:384])
@@ -43,7 +43,8 @@ def test_the_fixed_shapes_are_those_of_a_whole_block_and_chunk(cache, monkeypatc
     monkeypatch.setattr(OpenVINONetworks, "_outputs", outputs)
     scene = np.tile(draw_scene()[0], (2, 2, 1))
     planes = [skysift.detect(scene, classes="plane", screen=on).counts() for on in (True, False)]
-    assert (shapes, planes) == (_USUAL_SIDES, [{"plane": 24}] * 2)
+    fixed = OpenVINONetworks(skysift.load().file, "int8", 1, 1)._usual_sides
+    assert (shapes, planes) == (fixed, [{"plane": 24}] * 2)
 
 
 def test_only_the_newest_are_kept(cache, monkeypatch):

@@ -5,11 +5,12 @@ import pytest
 
 from skysift.geometry.candidates import Candidates
 from skysift.geometry.suppression import survivors
+from skysift.models.networks import BLOCK
 from skysift.pipeline import joining
 from skysift.pipeline.blocks import Outcome
 from skysift.pipeline.journal import open_journal
 from skysift.pipeline.screening import CELL
-from skysift.pipeline.search import BLOCK, Search
+from skysift.pipeline.search import Search
 from skysift.scenes.array_raster import ArrayRaster
 from skysift.scenes.scene import LEVEL_STEP, Scene
 from tests.painting import CARD

@@ -40,9 +40,9 @@ def test_packed_windows_keep_their_size_and_do_not_overlap(blobs):
     assert layers(places, canvas).sum() == sum(window.area for window in windows)
 
 
-@given(st.integers(0, 63), st.integers(0, 63))
-def test_a_salient_spot_marks_exactly_the_cells_that_it_touches(x, y):
-    saliency = np.zeros((64, 64))
+@given(st.integers(0, 63), st.integers(0, 63), st.sampled_from([2, 3]))
+def test_a_salient_spot_marks_exactly_the_cells_that_it_touches(x, y, shrink):
+    saliency = np.zeros((192 // shrink,) * 2)
     saliency[y, x] = 1
-    touched = Window(x, y, x + 1, y + 1).scaled(24).reduced(32)
-    assert (on_cells(saliency) == layers([touched], Window(0, 0, 48, 48))).all()
+    touched = Window(x, y, x + 1, y + 1).scaled(8 * shrink).reduced(32)
+    assert (on_cells(saliency, shrink) == layers([touched], Window(0, 0, 48, 48))).all()

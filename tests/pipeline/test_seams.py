@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import skysift
-from skysift.pipeline.search import BLOCK
+from skysift.models.networks import BLOCK
 from tests.painting import CAR, SHIP, TANK, ColourReader, assert_found, paint
 
 

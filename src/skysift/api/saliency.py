@@ -17,36 +17,40 @@ from skysift.errors import LabelError
 from skysift.formats.labels.dataset import Dataset, LabelledImage
 from skysift.geometry.windows import Window
 from skysift.metrics.saliency import SaliencyScores, Sample, score_saliency
-from skysift.models.networks import SALIENCY_STRIDE, Networks
+from skysift.models.card import Card
+from skysift.models.networks import BLOCK, SALIENCY_STRIDE
 from skysift.names import numbers_of
 from skysift.pipeline.screening import saliency_of
 from skysift.scenes.prepare import Reading, describe
-from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
+from skysift.scenes.scene import Scene
 from skysift.threads import in_order, usable_cores
-
-SPOT = SALIENCY_STRIDE * LEVEL_STEP
-"""The side of one value of the map, in level-0 pixels."""
 
 _MOST_SAMPLES = 2**23  # Of one scene; a larger one is scored on a coarser grid.
 
 
+def spot_of(card: Card) -> int:
+    """The side of one value of the map, in level-0 pixels."""
+    return SALIENCY_STRIDE * card.networks.screen_shrink
+
+
 def saliency_tiles(
-    scene: Scene, networks: Networks, classes: Sequence[int], cores: int
+    scene: Scene, model: Model, classes: Sequence[int], cores: int
 ) -> Iterator[tuple[Window, Floats]]:
     """The map in parts: (h, w, classes), NaN where there is no data."""
+    networks, shrink = model.networks(cores), model.card.networks.screen_shrink
 
-    def tile(chunk: Window) -> tuple[Window, Floats]:
-        spots = (chunk & scene.extent(1)).reduced(SALIENCY_STRIDE)
-        saliency = saliency_of(scene, networks, chunk)[: spots.height, : spots.width]
-        saliency = saliency[..., classes].astype(np.float32)
-        pixels = scene.read(spots.scaled(SALIENCY_STRIDE), 1)
+    def tile(block: Window) -> tuple[Window, Floats]:
+        spots = (block & scene.extent()).reduced(spot_of(model.card))
+        saliency = saliency_of(scene, networks, block, shrink, classes)
+        saliency = saliency[: spots.height, : spots.width].astype(np.float32)
+        pixels = scene.read_shrunk(spots.scaled(SALIENCY_STRIDE), shrink)
         rows = pixels.reshape(spots.height, SALIENCY_STRIDE, -1).max(axis=1)
         saliency[~rows.reshape(spots.height, spots.width, -1).any(axis=2)] = np.nan
         return spots, saliency
 
     with (
         ThreadPoolExecutor(cores + 1) as pool,
-        closing(in_order(pool, tile, scene.extent(1).tiles(CHUNK), ahead=4 * cores)) as tiles,
+        closing(in_order(pool, tile, scene.extent().tiles(BLOCK), ahead=4 * cores)) as tiles,
     ):
         yield from tiles
 
@@ -60,8 +64,8 @@ def score_screener(
 ) -> tuple[SaliencyScores, float]:
     """The classes' highest saliency against all their boxes, and the seconds that the maps took."""
     cores, numbers = usable_cores(), model.card.numbers_of(classes)
-    networks = model.networks(cores)
-    networks.prepare("screener")
+    spot = spot_of(model.card)
+    model.networks(cores).prepare("screener")
     images = [image.only(numbers_of(image.names, classes) >= 0) for image in dataset.images]
     scenes, seconds = [], []
     for image in images:
@@ -73,14 +77,14 @@ def score_screener(
     ]
 
     def sample(image: LabelledImage, scene: Scene, own: Floats) -> Sample:
-        started, spots = perf_counter(), scene.extent().reduced(SPOT)
+        started, spots = perf_counter(), scene.extent().reduced(spot)
         highest = np.empty((spots.height, spots.width), np.float32)
         with scene:
-            for part, saliency in saliency_tiles(scene, networks, numbers, cores):
+            for part, saliency in saliency_tiles(scene, model, numbers, cores):
                 highest[part.within(spots)] = saliency.max(axis=2)
         seconds.append(perf_counter() - started)
         advance(1 / len(images))
-        return Sample(*_on_fine_grid(highest, image, scene), own)
+        return Sample(*_on_fine_grid(highest, spot, image, scene), own)
 
     scores = score_saliency(map(sample, images, scenes, centres), centres)
     if scores is None:
@@ -88,10 +92,12 @@ def score_screener(
     return scores, sum(seconds)
 
 
-def _on_fine_grid(saliency: Floats, image: LabelledImage, scene: Scene) -> tuple[Floats, Flags]:
+def _on_fine_grid(
+    saliency: Floats, spot: int, image: LabelledImage, scene: Scene
+) -> tuple[Floats, Flags]:
     """The map interpolated to the pixels that the screener saw, and the boxes' union there."""
     factor = int(np.clip(np.sqrt(_MOST_SAMPLES / saliency.size), 1, SALIENCY_STRIDE))
-    step = SPOT / factor
+    step = spot / factor
     height, width = (max(round(side / step), 1) for side in (scene.height, scene.width))
 
     def covered(shapes: Sequence[shapely.Geometry]) -> Flags:

@@ -10,7 +10,7 @@ from pathlib import Path
 import skysift
 from skysift.api.detection import Progress
 from skysift.api.model import Model, load
-from skysift.api.saliency import SPOT, saliency_tiles
+from skysift.api.saliency import saliency_tiles, spot_of
 from skysift.api.suitability import check_suits, notes_on, preference_of
 from skysift.arrays import Floats
 from skysift.errors import OutputError
@@ -60,13 +60,12 @@ def screen(
         parts = described.files or [described.name]
         if path.exists() and any(os.path.exists(one) and path.samefile(one) for one in parts):
             raise OutputError(f"{path} is the input; choose another name")
-        networks = model.networks(cores)
         names, channels = [card.names[number] for number in numbers], numbers
         notes = notes_on(described, card, numbers)
         if card.networks.one_saliency and len(card.classes) > 1:
             names, channels = ["any class"], [0]
             notes.append("this model's screener does not tell classes apart, so there is one band")
-        placement = placement_of(scene, described.georeference, SPOT)
+        placement = placement_of(scene, described.georeference, spot_of(card))
         provenance = {
             "skysift": skysift.__version__,
             "source": described.name,
@@ -77,7 +76,7 @@ def screen(
         }
 
         def tiles() -> Generator[tuple[Window, Floats], None, None]:
-            for spots, saliency in saliency_tiles(scene, networks, channels, cores):
+            for spots, saliency in saliency_tiles(scene, model, channels, cores):
                 yield spots, saliency
                 if progress is not None:
                     progress(spots.area / (placement["width"] * placement["height"]))

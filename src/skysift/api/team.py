@@ -9,10 +9,10 @@ import shapely
 
 from skysift.api.model import Model
 from skysift.api.settings import Settings
+from skysift.models.networks import BLOCK
 from skysift.models.runtime import MOST_STREAMS
 from skysift.pipeline.journal import Outcomes
 from skysift.pipeline.running import Crew, Progressing
-from skysift.pipeline.search import BLOCK
 from skysift.scenes.prepare import Described
 
 

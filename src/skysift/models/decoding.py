@@ -55,6 +55,6 @@ def read_candidates(
     return Candidates.joined(candidates for candidates, _ in found), centres
 
 
-def read_saliency(card: Card, logits: Floats) -> Floats:
+def read_saliency(card: Card, logits: Floats, classes: Sequence[int]) -> Floats:
     """What `Networks.screen` gives, from the screener's finest (h, w, channels) output."""
-    return np.broadcast_to(sigmoid(logits), (*logits.shape[:2], len(card.classes)))
+    return sigmoid(logits[..., [0] * len(classes) if card.networks.one_saliency else list(classes)])

@@ -18,7 +18,7 @@ class Design:
     """The card's `networks`: enough to build both again, and to read their outputs."""
 
     detector: Detector = "adfcn"
-    screener: str = "sosa"
+    screener: Literal["sosa", "sosa-slim"] = "sosa"
     encoder: str = "mobilenetv4_conv_small"
     windows: Windows = "regions"
     priors: Sequence[Sequence[float]] = ()
@@ -28,7 +28,11 @@ class Design:
     """Whether all classes share a saliency channel."""
     attention: bool = True
     convlstm: bool = True
+    screen_shrink: int = 3
+    """How many times smaller the screener sees the scene: the paper's 3, or 2."""
 
     def __post_init__(self) -> None:
         if self.detector not in get_args(Detector) or self.windows not in get_args(Windows):
             raise ValueError(f"detector {self.detector!r} with windows {self.windows!r}")
+        if self.screen_shrink not in (2, 3):
+            raise ValueError(f"a screener at 1/{self.screen_shrink}")

@@ -1,5 +1,6 @@
 """What the pipeline asks of a model's networks, however they are run."""
 
+from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from skysift.arrays import Floats, Pixels
@@ -8,6 +9,12 @@ from skysift.geometry.candidates import Candidates
 SALIENCY_STRIDE = 8
 SIZE_STEP = 32
 """The networks take images whose sides are multiples of this."""
+
+BLOCK = 1536
+MARGIN = 64
+"""The context that a block reads on each side."""
+SCREEN_MARGIN = 16
+"""The same for the screener, in its own pixels."""
 
 
 class Networks(Protocol):
@@ -19,5 +26,5 @@ class Networks(Protocol):
     def prepare(self, network: Literal["detector", "screener"]) -> object:
         """Make a network ready. Using it does so too, but later."""
 
-    def screen(self, pixels: Pixels) -> Floats:
-        """(H / 8, W / 8, classes) saliency, from 0 to 1."""
+    def screen(self, pixels: Pixels, classes: Sequence[int]) -> Floats:
+        """(H / 8, W / 8, classes) saliency of those classes, from 0 to 1."""

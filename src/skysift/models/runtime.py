@@ -3,7 +3,7 @@
 import platform
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from queue import LifoQueue
 from typing import Any, Literal
@@ -22,7 +22,7 @@ from skysift.models.decoding import (
     read_saliency,
 )
 from skysift.models.file import ModelFile, Network, graph_name
-from skysift.models.networks import SIZE_STEP
+from skysift.models.networks import BLOCK, MARGIN, SCREEN_MARGIN, SIZE_STEP
 
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
@@ -31,8 +31,6 @@ _Kind = Literal["any", "small", "usual"]
 """Each has a copy of the network: a change of shape is slow, and one fixed shape runs fastest."""
 
 _SMALL_SIDE = 256
-_USUAL_SIDES = {"detector": 1664, "screener": 544}
-"""A whole block, and a whole chunk, with their margins."""
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING = threading.Lock()
@@ -67,6 +65,10 @@ class OpenVINONetworks:
     def __init__(self, file: ModelFile, precision: Precision, streams: int, threads: int) -> None:
         self._file, self._precision = file, precision
         self._streams, self._threads = streams, threads
+        self._usual_sides = {  # Of a whole block with its margins.
+            "detector": BLOCK + 2 * MARGIN,
+            "screener": BLOCK // file.card.networks.screen_shrink + 2 * SCREEN_MARGIN,
+        }
         self._requests: dict[tuple[Network, _Kind], LifoQueue[Any]] = {}
         self._locks = {"detector": threading.Lock(), "screener": threading.Lock()}
 
@@ -76,9 +78,9 @@ class OpenVINONetworks:
             passing = [passing_cells(output, floors) for output in outputs]
         return read_candidates(self._file.card, passing, thresholds)
 
-    def screen(self, pixels: Pixels) -> Floats:
+    def screen(self, pixels: Pixels, classes: Sequence[int]) -> Floats:
         with self._outputs("screener", pixels) as (logits,):
-            return read_saliency(self._file.card, logits)
+            return read_saliency(self._file.card, logits, classes)
 
     def prepare(self, network: Network, kind: _Kind = "any") -> LifoQueue[Any]:
         if kind == "usual":  # Whose trial inference would be dear, so another makes the first.
@@ -92,7 +94,7 @@ class OpenVINONetworks:
     def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Floats]]:
         """The outputs lie in the request's own memory, so they hold only inside the context."""
         small = network == "detector" and max(pixels.shape) <= _SMALL_SIDE
-        usual = pixels.shape[:2] == (_USUAL_SIDES[network],) * 2
+        usual = pixels.shape[:2] == (self._usual_sides[network],) * 2
         requests = self.prepare(network, "usual" if usual else "small" if small else "any")
         request = requests.get()
         try:
@@ -113,7 +115,7 @@ class OpenVINONetworks:
         }
         problem = f"{self._file.path} holds a {network} that"
         try:
-            side = _USUAL_SIDES[network] if kind == "usual" else None
+            side = self._usual_sides[network] if kind == "usual" else None
             model = compiled(core, graph, settings, side)
             requests = [model.create_infer_request() for _ in range(self._streams)]
             if side is None:

@@ -23,7 +23,10 @@ def networks_of(card: Card) -> tuple[AnyDetector, SOSAFCN]:
         kind = DFS if design.detector == "dfs" else YOLOv2
         detector = kind(classes, len(levels_of(design)[0][1]))
     screener = SOSAFCN(
-        1 if design.one_saliency else classes, attention=design.attention, convlstm=design.convlstm
+        1 if design.one_saliency else classes,
+        slim=design.screener == "sosa-slim",
+        attention=design.attention,
+        convlstm=design.convlstm,
     )
     if design.leaky:
         for network in (detector, screener):

@@ -1,7 +1,7 @@
 """Running a model file's weights on one of PyTorch's devices, such as a GPU."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -39,9 +39,9 @@ class TorchNetworks:
                 passing.append(Cells(*(part.cpu().numpy() for part in parts)))
         return read_candidates(card, passing, thresholds)
 
-    def screen(self, pixels: Pixels) -> Floats:
+    def screen(self, pixels: Pixels, classes: Sequence[int]) -> Floats:
         with self._outputs("screener", pixels) as (logits,):
-            return read_saliency(self._file.card, logits.cpu().numpy())
+            return read_saliency(self._file.card, logits.cpu().numpy(), classes)
 
     def prepare(self, network: Network) -> nn.Module:
         with self._loading:

@@ -50,7 +50,8 @@ class Encoder(nn.Module):
     would take a large share of each training step on a CPU.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, last_blocks: int = 6) -> None:
+        """`last_blocks` of the six at stride 32 are kept."""
         super().__init__()
         self.stem = nn.Sequential(
             nn.Conv2d(3, 32, 3, 2, 1),
@@ -74,6 +75,7 @@ class Encoder(nn.Module):
             _Bottleneck(128, 128, 0, 5, 3),
             *(_Bottleneck(128, 128, 0, 3, 4) for _ in range(2)),
         )
+        del self.stride32[last_blocks:]
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fine = self.stride8(self.stem(pixels.permute(0, 3, 1, 2).float()))

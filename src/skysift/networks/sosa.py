@@ -13,21 +13,28 @@ from skysift.networks.layers import ConvNorm, merge
 class SOSAFCN(nn.Module):
     """Pixels to (N, classes, h, w) saliency logits at strides 8, 16 and 32 (the prior)."""
 
-    def __init__(self, classes: int, *, attention: bool = True, convlstm: bool = True) -> None:
-        """Attention and the ConvLSTM can be left out, to measure what they bring."""
+    def __init__(
+        self, classes: int, *, slim: bool = False, attention: bool = True, convlstm: bool = True
+    ) -> None:
+        """A `slim` one is shallower and narrower, and takes two thirds of the time.
+
+        Attention and the ConvLSTM can be left out, to measure what they bring.
+        """
         super().__init__()
-        fine, middle, coarse = WIDTHS
-        self.encoder = Encoder()
+        fine, middle, deep = WIDTHS
+        coarse, hidden = (48, 8) if slim else (deep, 16)
+        self.encoder = Encoder(last_blocks=2) if slim else Encoder()
+        self.narrow = ConvNorm(deep, coarse) if slim else nn.Identity()
         self.attention = SelfAttention(coarse) if attention else nn.Identity()
         self.prior = nn.Conv2d(coarse, classes, 1)
         assert self.prior.bias is not None
         nn.init.constant_(self.prior.bias, -3)
-        self.middle = _Refinement(middle, coarse, 32, classes, convlstm=convlstm)
-        self.fine = _Refinement(fine, 64, 16, classes, convlstm=convlstm)
+        self.middle = _Refinement(middle, coarse, 2 * hidden, classes, convlstm=convlstm)
+        self.fine = _Refinement(fine, 4 * hidden, hidden, classes, convlstm=convlstm)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         fine, middle, coarse = self.encoder(pixels)
-        coarse = self.attention(coarse)
+        coarse = self.attention(self.narrow(coarse))
         prior = self.prior(coarse)
         rough, middle = self.middle(prior, middle, coarse)
         return self.fine(rough, fine, middle)[0], rough, prior

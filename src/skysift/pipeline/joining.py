@@ -15,10 +15,11 @@ import shapely
 from skysift.arrays import Array, Flags, Floats
 from skysift.geometry.candidates import Candidates
 from skysift.geometry.suppression import survivors
+from skysift.models.networks import BLOCK
 from skysift.pipeline import fuzzy
 from skysift.pipeline.blocks import Outcome, search_block
 from skysift.pipeline.screening import CELL
-from skysift.pipeline.search import BLOCK, Block, Search
+from skysift.pipeline.search import Block, Search
 from skysift.threads import in_order
 
 _PIECE = np.array([8 * BLOCK, BLOCK])

@@ -9,9 +9,12 @@ import numpy as np
 from skysift.arrays import Flags, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
+from skysift.models.networks import BLOCK, MARGIN
 from skysift.pipeline.regions import alone, cover, pack
 from skysift.pipeline.screening import CELL, context_of
-from skysift.pipeline.search import BLOCK, MARGIN, Block, Search
+from skysift.pipeline.search import Block, Search
+
+_PACKED_COST = 1.3  # Per pixel: the runtime is fastest on the one shape of a whole block.
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def _regions(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
         seen = [
             _with_context(one, context, margin).shifted(*origin[:2]) & limits for one in regions
         ]
-        if (packed := pack(seen))[0].area < canvas.area:
+        if (packed := pack(seen))[0].area * _PACKED_COST < canvas.area:
             cores, windows = [one.shifted(*origin[:2]) for one in regions], seen
             canvas, places = packed
     cores, windows, places = ([w.scaled(CELL) for w in some] for some in (cores, windows, places))

@@ -1,5 +1,6 @@
 """Deciding, cell by cell, which ground is worth the detector's time."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import cv2
@@ -8,12 +9,11 @@ import shapely
 
 from skysift.arrays import Array, Flags, Floats, Pixels
 from skysift.geometry.windows import Window
-from skysift.models.networks import SALIENCY_STRIDE, SIZE_STEP, Networks
-from skysift.pipeline.search import BLOCK, Block, Search
+from skysift.models.networks import BLOCK, SALIENCY_STRIDE, SCREEN_MARGIN, SIZE_STEP, Networks
+from skysift.pipeline.search import Block, Search
 from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
 
 CELL = SIZE_STEP
-_SCREEN_MARGIN = 16
 _CONTEXT, _MARK = 1, 2
 _FRINGE = 0.7
 _REACH = 2  # Of the context, in steps of 8 pixels. Marks span their objects, so it is short.
@@ -29,17 +29,21 @@ class Ground(IntEnum):
     SEARCHED = 3
 
 
-def saliency_of(scene: Scene, networks: Networks, chunk: Window) -> Floats:
-    """(h, w, classes) saliency of a level-1 chunk. Attention spans the chunk and no more."""
-    inner = (chunk & scene.extent(1)).snapped(4 * SIZE_STEP)
-    saliency = networks.screen(scene.read(inner.grown(_SCREEN_MARGIN), 1))
-    edge = _SCREEN_MARGIN // SALIENCY_STRIDE
+def saliency_of(
+    scene: Scene, networks: Networks, tile: Window, shrink: int, classes: Sequence[int]
+) -> Floats:
+    """(h, w, classes) saliency of a level-0 block. Attention spans the block and no more."""
+    if min(scene.width, scene.height) < 3 * BLOCK:  # Else padding the edges is cheaper than shapes.
+        tile &= scene.extent()
+    inner = tile.reduced(shrink).snapped(4 * SIZE_STEP)
+    saliency = networks.screen(scene.read_shrunk(inner.grown(SCREEN_MARGIN), shrink), classes)
+    edge = SCREEN_MARGIN // SALIENCY_STRIDE
     return saliency[edge:-edge, edge:-edge]
 
 
-def on_cells(saliency: Array) -> Array:
-    """The highest saliency in each cell, from the screener's slightly finer grid."""
-    ratio = CELL / (SALIENCY_STRIDE * LEVEL_STEP)
+def on_cells(saliency: Array, shrink: int) -> Array:
+    """The highest saliency in each cell, from the screener's finer grid."""
+    ratio = CELL / (SALIENCY_STRIDE * shrink)
     for axis in (0, 1):
         count = saliency.shape[axis]
         first = (np.arange(int(np.ceil(count / ratio))) * ratio + 1e-6).astype(int)
@@ -81,18 +85,17 @@ def _in_area(search: Search, core: Window, level: int) -> Flags:
 def _has_data(search: Search, core: Window, level: int, inside: Flags) -> Flags:
     """Judged at 16 points in each cell. Chunks outside the area stay unread."""
     scene, cells = search.scene, core.reduced(CELL)
-    if level == 0 and search.screened:  # The screener's small copy says, so the pixels stay unread.
-        small = scene.read(core.reduced(LEVEL_STEP), 1)
+    if level == 0 and search.screened and scene.uses_overviews:  # So the pixels stay unread.
+        shrink = search.card.networks.screen_shrink
+        small = scene.read_shrunk(core.reduced(shrink), shrink)
         size = (cells.width * 4, cells.height * 4)
-        return _not_black(
-            np.asarray(cv2.resize(small, size, interpolation=cv2.INTER_NEAREST_EXACT))
-        )
+        return _not_black(np.asarray(cv2.resize(small, size, interpolation=cv2.INTER_NEAREST)))
     present = np.zeros_like(inside)
     for tile in core.tiles(CHUNK):
         place = (tile & core).reduced(CELL).within(cells)
         if inside[place].any():
-            present[place] = _not_black(scene.read(tile & core, level)[:: CELL // 4, :: CELL // 4])
-    if level == 0 and inside.all() and not scene.uses_overviews and search.levels > 1:
+            present[place] = _not_black(scene.probes(tile & core, level, CELL // 4))
+    if level == 0 and inside.all() and not scene.uses_overviews and 1 in search.needed_levels:
         scene.read(core.reduced(LEVEL_STEP), 1)  # For coarser levels, while the pixels are at hand.
     return present
 
@@ -117,7 +120,7 @@ def _marked(search: Search, core: Window, level: int, present: Flags, least: int
     for tile in (core.scaled(factor) & search.scene.extent()).tiles(BLOCK):
         cells = tile.reduced(CELL)
         if present[(cells & fine).reduced(factor).within(core.reduced(CELL))].any():
-            marks = _marks(search, tile.reduced(LEVEL_STEP))
+            marks = _marks(search, tile)
             known = Window(0, 0, marks.shape[1], marks.shape[0]).shifted(*cells[:2]) & fine
             marked[known.within(fine)] = (
                 marks[known.within(cells)][..., relevant].max(axis=2) >= least
@@ -125,32 +128,36 @@ def _marked(search: Search, core: Window, level: int, present: Flags, least: int
     return _pooled(marked, factor)
 
 
-def _marks(search: Search, chunk: Window) -> Pixels:
-    """(h, w, wanted classes) `_MARK`, `_CONTEXT` or 0 for the level-0 cells under a chunk."""
+def _marks(search: Search, tile: Window) -> Pixels:
+    """(h, w, wanted classes) `_MARK`, `_CONTEXT` or 0 for the cells of a level-0 block."""
 
     def make() -> Pixels:
-        saliency = saliency_of(search.scene, search.networks, chunk)
-        entries = ((n, search.card.classes[n].screen_threshold or 0) for n in search.classes)
-        return np.dstack([_class_marks(saliency[..., number], least) for number, least in entries])
+        shrink = search.card.networks.screen_shrink
+        saliency = saliency_of(search.scene, search.networks, tile, shrink, search.classes)
+        floors = [search.card.classes[number].screen_threshold or 0 for number in search.classes]
+        return np.dstack(
+            [_class_marks(saliency[..., n], least, shrink) for n, least in enumerate(floors)]
+        )
 
-    return search.marks.get(chunk, make, dear=True)
+    return search.marks.get(tile, make, dear=True)
 
 
-def _class_marks(saliency: Floats, least: float) -> Pixels:
+def _class_marks(saliency: Floats, least: float, shrink: int) -> Pixels:
     """A faint spot of its own may be an object; the faint fringe of a bright one is not."""
     nearby = np.asarray(cv2.dilate(saliency, np.ones((3, 3), np.uint8)))
     marked = (saliency >= least) & (saliency >= _FRINGE * nearby)
-    return np.where(on_cells(marked), _MARK, _spread(marked, _REACH)).astype(np.uint8)
+    return np.where(on_cells(marked, shrink), _MARK, _spread(marked, shrink)).astype(np.uint8)
 
 
-def _spread(spots: Flags, steps: int) -> Flags:
-    """The cells within so many steps of 8 pixels from the screener's spots."""
-    fine = spots.repeat(LEVEL_STEP, 0).repeat(LEVEL_STEP, 1).view(np.uint8)
+def _spread(spots: Flags, shrink: int) -> Flags:
+    """The cells within `_REACH` of the screener's spots."""
+    fine = spots.repeat(shrink, 0).repeat(shrink, 1).view(np.uint8)
     return _pooled(
-        cv2.dilate(fine, np.ones((2 * steps + 1,) * 2, np.uint8)), CELL // SALIENCY_STRIDE
+        cv2.dilate(fine, np.ones((2 * _REACH + 1,) * 2, np.uint8)), CELL // SALIENCY_STRIDE
     )
 
 
 def _pooled(values: Array, factor: int) -> Flags:
-    rows = len(values)
-    return np.asarray(values.reshape(rows // factor, factor, -1, factor).any(axis=(1, 3)))
+    """Whether any value is above 0, in each square of that side."""
+    highest = cv2.dilate(values.view(np.uint8), np.ones((factor, factor), np.uint8), anchor=(0, 0))
+    return np.asarray(highest[::factor, ::factor] > 0)

@@ -15,13 +15,9 @@ import shapely
 from skysift.arrays import Flags, Floats
 from skysift.geometry.windows import Window
 from skysift.models.card import Card
-from skysift.models.networks import Networks
+from skysift.models.networks import BLOCK, MARGIN, Networks
 from skysift.scenes.cache import ChunkCache
-from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
-
-BLOCK = CHUNK * LEVEL_STEP
-MARGIN = 64
-"""The context that a block reads on each side."""
+from skysift.scenes.scene import LEVEL_STEP, Scene
 
 LEVELS = 3
 LONGEST_AT_A_LEVEL = 384
@@ -77,13 +73,21 @@ class Search:
         longest_m = np.array([entry.longest_m or np.inf for entry in self.card.classes])
         return np.asarray(longest_m / self.gsd_m > self.band(level - 1)[1])
 
+    @cached_property
+    def needed_levels(self) -> list[int]:
+        """Level 0, and those for wanted objects that can be too large for the level below."""
+        side = max(self.scene.width, self.scene.height)
+        return [0] + [
+            level
+            for level in range(1, self.levels)
+            if side > self.band(level - 1)[1] and self.classes_at(level)[self.classes].any()
+        ]
+
     def blocks(self) -> Iterator[Block]:
         """Level by level, in swaths narrow enough for the cache to hold what neighbours share."""
-        for level in range(self.levels):
-            fits = not level or max(self.scene.width, self.scene.height) > self.band(level - 1)[1]
-            if fits and self.classes_at(level)[self.classes].any():
-                grid = self.scene.extent(level).reduced(BLOCK)
-                for left in range(0, grid.width, _SWATH):
-                    for row in range(grid.height):
-                        columns = range(left, min(left + _SWATH, grid.width))
-                        yield from (Block(level, row, column) for column in columns)
+        for level in self.needed_levels:
+            grid = self.scene.extent(level).reduced(BLOCK)
+            for left in range(0, grid.width, _SWATH):
+                for row in range(grid.height):
+                    columns = range(left, min(left + _SWATH, grid.width))
+                    yield from (Block(level, row, column) for column in columns)

@@ -89,6 +89,23 @@ class Scene:
         """The window's pixels, black outside the scene. `out`, if given, must start black."""
         return _assembled(window, self.extent(level), partial(self._chunk, level=level), out)
 
+    def read_shrunk(self, window: Window, shrink: int) -> Pixels:
+        """A window of the scene at 1/2 or 1/3 of its size."""
+        if shrink == LEVEL_STEP:
+            return self.read(window, 1)
+        if self.uses_overviews:
+            return self._overview(window, shrink)
+        return self._halved(window, 0)
+
+    def probes(self, window: Window, level: int, step: int) -> Pixels:
+        """`read(window, level)[::step, ::step]`, without copying the rest."""
+
+        def thinned(part: Window) -> Pixels:
+            return self._chunk(part.scaled(step) & self.extent(level), level)[::step, ::step]
+
+        extent = self.extent(level).reduced(step)
+        return _assembled(window.reduced(step), extent, thinned, side=CHUNK // step)
+
     def unload(self) -> None:
         """Move all of level 0 into the cache for good, and close the raster."""
         for tile in self.extent().tiles(CHUNK):
@@ -104,24 +121,26 @@ class Scene:
     def _make(self, chunk: Window, level: int) -> Pixels:
         if level == 0:
             return self._render(chunk, chunk.width, chunk.height)
-        size = (chunk.width, chunk.height)
         if self.uses_overviews:
             # The nearest finer overview is read as it is stored, and OpenCV does the rest.
             factor = LEVEL_STEP**level
             shrink = 2 ** (factor.bit_length() - 1)
-            stored = (chunk.scaled(factor) & self.extent()).reduced(shrink)
-            extent = self.extent().reduced(shrink)
-            finer = _assembled(stored, extent, partial(self._overview_chunk, shrink=shrink))
-            method = cv2.INTER_LINEAR
-        else:
-            finer = self.read(chunk.scaled(LEVEL_STEP) & self.extent(level - 1), level - 1)
-            if finer.shape[:2] != (size[1] * LEVEL_STEP, size[0] * LEVEL_STEP):
-                rows, columns = (-side % LEVEL_STEP for side in finer.shape[:2])
-                finer = np.asarray(
-                    cv2.copyMakeBorder(finer, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
-                )
-            method = cv2.INTER_AREA
-        return np.asarray(cv2.resize(finer, size, interpolation=method))
+            finer = self._overview((chunk.scaled(factor) & self.extent()).reduced(shrink), shrink)
+        else:  # Halving first is four times as fast as averaging threes, and like an overview.
+            finer = self._halved(chunk.scaled(LEVEL_STEP).reduced(2), level - 1)
+        return np.asarray(cv2.resize(finer, (chunk.width, chunk.height)))
+
+    def _halved(self, window: Window, level: int) -> Pixels:
+        def halved(part: Window) -> Pixels:
+            chunk = self._chunk(part.scaled(2) & self.extent(level), level)
+            size = (part.width, part.height)
+            return np.asarray(cv2.resize(chunk, size, interpolation=cv2.INTER_AREA))
+
+        return _assembled(window, self.extent(level).reduced(2), halved, side=CHUNK // 2)
+
+    def _overview(self, window: Window, shrink: int) -> Pixels:
+        extent = self.extent().reduced(shrink)
+        return _assembled(window, extent, partial(self._overview_chunk, shrink=shrink))
 
     def _overview_chunk(self, chunk: Window, shrink: int) -> Pixels:
         ground = chunk.scaled(shrink) & self.extent()
@@ -166,11 +185,15 @@ class Scene:
 
 
 def _assembled(
-    window: Window, extent: Window, chunk_at: Callable[[Window], Pixels], out: Pixels | None = None
+    window: Window,
+    extent: Window,
+    chunk_at: Callable[[Window], Pixels],
+    out: Pixels | None = None,
+    side: int = CHUNK,
 ) -> Pixels:
     if out is None:
         out = np.zeros((window.height, window.width, 3), np.uint8)
-    for tile in (window & extent).tiles(CHUNK):
+    for tile in (window & extent).tiles(side):
         chunk = tile & extent
         shared = chunk & window
         out[shared.within(window)] = chunk_at(chunk)[shared.within(chunk)]

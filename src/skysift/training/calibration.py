@@ -13,11 +13,11 @@ from skysift.geometry.boxes import boxes_of, corners_of
 from skysift.metrics.matching import Matches, Protocol, Truths, match
 from skysift.metrics.precision import LEAST_SCORE, curve_of, mean_average_precision
 from skysift.models.card import Card
-from skysift.models.networks import Networks
+from skysift.models.networks import BLOCK, Networks
 from skysift.pipeline.joining import Findings, search_scene
 from skysift.pipeline.screening import CELL, Ground, on_cells, saliency_of
-from skysift.pipeline.search import BLOCK, Search
-from skysift.scenes.scene import LEVEL_STEP, Scene
+from skysift.pipeline.search import Search
+from skysift.scenes.scene import Scene
 from skysift.threads import usable_cores
 from skysift.training.sites import Tile
 
@@ -85,15 +85,15 @@ def try_on(
 
 def _screen(search: Search, findings: Findings) -> tuple[Floats, Floats]:
     extent, found = search.scene.extent(), findings.objects
+    shrink = search.card.networks.screen_shrink
     centres = np.clip(found.boxes[:, :2], 0, [extent.width - 1, extent.height - 1]).astype(int)
     at_objects, counts = np.zeros(len(found)), np.zeros((len(search.classes), len(_LEVELS)))
     for tile in extent.tiles(BLOCK):
         cells = (tile & extent).reduced(CELL)
         searched = findings.ground[cells.within(extent.reduced(CELL))] == Ground.SEARCHED
         if searched.any():
-            saliency = on_cells(
-                saliency_of(search.scene, search.networks, tile.reduced(LEVEL_STEP))
-            )
+            saliency = saliency_of(search.scene, search.networks, tile, shrink, search.classes)
+            saliency = on_cells(saliency, shrink)
             here = ((centres >= tile[:2]) & (centres < tile[2:])).all(axis=1)
             columns, rows = (centres[here] // CELL - cells[:2]).T
             at_objects[here] = saliency[rows, columns, found.labels[here]]
@@ -145,7 +145,7 @@ def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     ground = np.sum([trial.ground for trial in trials], axis=0)
     own = [saliency[true & (labels == number)] for number in range(len(card.classes))]
     lengths = np.concatenate([boxes_of(t.truths.corners)[:, 2:4].max(axis=1) for t in trials])
-    visible = lengths * card.zoom / LEVEL_STEP >= _SHORTEST_SEEN
+    visible = lengths * card.zoom / card.networks.screen_shrink >= _SHORTEST_SEEN
     votes = np.bincount(np.concatenate([t.truths.labels for t in trials]), visible - 0.5, len(own))
     entries = []
     for entry, values, reached, vote, doubtful in zip(

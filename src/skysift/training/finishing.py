@@ -16,8 +16,8 @@ from skysift.metrics.matching import Protocol
 from skysift.models.card import Card
 from skysift.models.decoding import channels_of
 from skysift.models.file import ModelFile, Network, graph_name, weights_name, write_model
+from skysift.models.networks import BLOCK
 from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks
-from skysift.pipeline.search import BLOCK
 from skysift.threads import usable_cores
 from skysift.training.calibration import COARSER, score_of, try_on, with_screen, with_thresholds
 from skysift.training.corpus import Corpus

@@ -15,6 +15,7 @@ from skysift.training.targets import SIZES, Assignment, assign
 
 _EPSILON = 1e-6
 _LEAST_SALIENT_SHARE = 0.03
+_FOCAL_WEIGHT = 150
 
 
 def detector_loss(
@@ -124,18 +125,24 @@ def angle_loss(vectors: Tensor, angles: Tensor, aspects: Tensor, fronted: Tensor
     return heading + 0.5 * twice + 0.3 * fourfold
 
 
-def saliency_loss(logits: Tensor, truth: Tensor, emphasis: Tensor | float = 1.0) -> Tensor:
-    """Eq. 9-14, per class over the batch and then averaged. All are (N, classes, h, w)."""
+def saliency_loss(logits: Tensor, truth: Tensor, emphasis: Tensor | None = None) -> Tensor:
+    """Eq. 9-14, per class over the batch and then averaged. All are (N, classes, h, w).
+
+    With an `emphasis` on each salient cell, the cross-entropy is focal. The paper's is balanced by
+    area, and finds a false mark so cheap that it marks three times as much ground.
+    """
     over = (0, 2, 3)
     saliency = logits.sigmoid()
-    share = truth.mean(over, keepdim=True).clamp(_LEAST_SALIENT_SHARE, 0.5)
-    entropy = share * (1 - truth) * logsigmoid(-logits)
-    entropy = entropy + (1 - share) * emphasis * truth * logsigmoid(logits)
+    missed, invented = -truth * logsigmoid(logits), (truth - 1) * logsigmoid(-logits)
+    error = (truth - saliency).abs()
+    if emphasis is None:
+        share = truth.mean(over, keepdim=True).clamp(_LEAST_SALIENT_SHARE, 0.5)
+        # Divided by the share, so that the other four terms do not drown it on nearly empty ground.
+        entropy = invented + missed * (1 - share) / share
+    else:
+        entropy = _FOCAL_WEIGHT * error.square() * (invented + emphasis * missed)
     hits = (truth * saliency).sum(over)
     precision = hits / (saliency.sum(over) + _EPSILON)
     recall = hits / (truth.sum(over) + _EPSILON)
     f_measure = 1.3 * precision * recall / (0.3 * precision + recall + _EPSILON)
-    error = (truth - saliency).abs().mean(over)
-    # Divided by the share, so that the other four terms do not drown it on nearly empty ground.
-    weighted = -(entropy / share).mean(over)
-    return (weighted + 0.1 * (error - precision - recall - f_measure)).mean()
+    return (entropy.mean(over) + 0.1 * (error.mean(over) - precision - recall - f_measure)).mean()

@@ -38,14 +38,14 @@ DETECTOR_SAMPLING = Sampling(
 SCREENER_SAMPLING = Sampling(
     canvases=4,
     side=384,
-    scales=(0.17, 0.55),
+    scales=(0.27, 0.8),
     coarse_share=0,
     anywhere_share=0.2,
     empty_share=0.15,
     largest=256,
-    reach=0.7,
+    reach=0.25,
     favour=0.5,
-    pastes=20,
+    pastes=8,
 )
 _DFS_PRIORS = 9
 
@@ -70,7 +70,7 @@ def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
     weights = (counts.max() / np.maximum(counts, 20)).clip(1) ** 0.2
     recipe = Recipe(
         name,
-        Design(),
+        Design(screener="sosa-slim", screen_shrink=2),
         _zoomed(DETECTOR_SAMPLING, corpus.zoom),
         partial(detector_loss, class_weights=weights),
         _zoomed(SCREENER_SAMPLING, corpus.zoom),
@@ -79,7 +79,7 @@ def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
     if detector == "dfs":
         return _with_priors(recipe, corpus)
     if detector == "yolov2":
-        design = Design("yolov2", windows="whole", priors=YOLOV2_PRIORS)
+        design = replace(recipe.design, detector="yolov2", windows="whole", priors=YOLOV2_PRIORS)
         loss = partial(yolov2_loss, levels=levels_of(design))
         return replace(recipe, design=design, detector_sampling=shrunk(corpus), detector_loss=loss)
     if name == "paper":
@@ -88,7 +88,7 @@ def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
             Design(leaky=True, one_saliency=True),
             replace(recipe.detector_sampling, vary=stretch_or_not),
             paper_loss,
-            replace(recipe.screener_sampling, vary=stretch_or_not, pastes=0),
+            replace(_zoomed(recipe.screener_sampling, 2 / 3), vary=stretch_or_not, pastes=0),
             partial(screener_loss, centred=False),
             step_pace_at,
         )
@@ -113,7 +113,7 @@ def label_sizes(corpus: Corpus) -> Floats:
 def _with_priors(recipe: Recipe, corpus: Corpus) -> Recipe:
     sizes = label_sizes(corpus)
     priors = cluster_priors(sizes, _DFS_PRIORS).round(1)
-    design = Design("dfs", windows="sliding", priors=priors.tolist())
+    design = replace(recipe.design, detector="dfs", windows="sliding", priors=priors.tolist())
     listed = ", ".join(f"{width:.0f} x {height:.0f}" for width, height in priors)
     return replace(
         recipe,

@@ -35,7 +35,6 @@ from skysift.training.starting import (
 Report = Callable[[str, Stage, float], None]
 """Told after each step: the network's name, how far it is, and the loss."""
 
-_DETECTOR_SHARE = 0.8  # Of the fitting time.
 _STARTING_S = 8
 _MOST_CACHE_BYTES = 5 * 2**30
 _CALIBRATION_SHARE = 0.1
@@ -58,6 +57,8 @@ class Plan:
     detector: Detector = "adfcn"
     recipe: RecipeName = "default"
     device: str = "cpu"
+    detector_share: float = 0.8
+    """Of the fitting time. With 0, the detector stays as it starts."""
 
     @property
     def checkpoint(self) -> Path:
@@ -110,10 +111,10 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
             seconds = share * fitting_s
             fit(name, network, batches, loss, seconds, checkpoint, told, recipe.pace, device)
 
-        learn("detector", detector, recipe.detector_sampling, recipe.detector_loss, _DETECTOR_SHARE)
+        if share := plan.detector_share:
+            learn("detector", detector, recipe.detector_sampling, recipe.detector_loss, share)
         start_screener(screener, detector, card, plan.start)
-        rest = 1 - _DETECTOR_SHARE
-        learn("screener", screener, recipe.screener_sampling, recipe.screener_loss, rest)
+        learn("screener", screener, recipe.screener_sampling, recipe.screener_loss, 1 - share)
 
     inherited = plan.start.card.terms if plan.start else _IMAGENET_TERMS
     card = replace(

@@ -3,7 +3,7 @@
 import os
 
 from safetensors.torch import load, load_file
-from torch import nn
+from torch import Tensor, nn
 
 from skysift.errors import TrainingError
 from skysift.models.card import Card
@@ -43,22 +43,27 @@ def start_from_model(detector: AnyDetector, card: Card, model: ModelFile) -> Non
         if old >= 0
     ]
     new_rows, old_rows = map(list, zip(*rows, strict=True))
-    for name, tensor in ours.items():
-        if "_head.1." not in name:
-            if name in theirs and theirs[name].shape == tensor.shape:
-                tensor.copy_(theirs[name])
-        elif card.networks.detector == model.card.networks.detector == "adfcn":
+    outputs = {name: ours.pop(name) for name in list(ours) if "_head.1." in name}
+    _take_fitting(ours, theirs)
+    if card.networks.detector == model.card.networks.detector == "adfcn":
+        for name, tensor in outputs.items():
             tensor[new_rows] = theirs[name][old_rows].float()
 
 
 def start_screener(
     screener: SOSAFCN, detector: AnyDetector, card: Card, model: ModelFile | None
 ) -> None:
-    """Go on from a model's screener if it has the same job, else from the detector's encoder."""
-    if model and (model.card.names, model.card.networks) == (card.names, card.networks):
-        screener.load_state_dict(load(model.part(weights_name("screener"))))
-    else:
-        screener.encoder.load_state_dict(detector.encoder.state_dict())
+    """Take the layers that fit from a model's screener; for a new job, the detector's encoder."""
+    if model:
+        _take_fitting(screener.state_dict(), load(model.part(weights_name("screener"))))
+    if not model or (model.card.names, model.card.networks) != (card.names, card.networks):
+        _take_fitting(screener.encoder.state_dict(), detector.encoder.state_dict())
+
+
+def _take_fitting(ours: dict[str, Tensor], theirs: dict[str, Tensor]) -> None:
+    for name, tensor in ours.items():
+        if name in theirs and theirs[name].shape == tensor.shape:
+            tensor.copy_(theirs[name])
 
 
 def draw_gaussian(network: nn.Module) -> None:

@@ -13,7 +13,7 @@ from skysift.training.sampling import Batch
 
 _CELLS_PER_OBJECT = 8
 _MASK_SHARE = 0.4  # Of each side. Whole boxes would run together where objects crowd.
-_CENTRE_EMPHASIS, _RIM_EMPHASIS = 2.0, 0.08
+_CENTRE_EMPHASIS, _RIM_EMPHASIS = 6.0, 0.6
 _NEIGHBOURS = np.stack(np.meshgrid(np.arange(-2, 3), np.arange(-2, 3)), axis=-1).reshape(-1, 2)
 SIZES = ((5.0, 96.0), (44.0, np.inf))
 """The longer side of the objects that the bottom and the top output may answer for."""
