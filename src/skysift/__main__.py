@@ -19,8 +19,6 @@ def program() -> None:
         os.environ.setdefault(pool, "1")
     # Most objects come with the imports and last to the end, so collecting finds little to free.
     gc.set_threshold(100_000)
-    # A thread with pixels ready for an idle network must not wait 5 ms for the interpreter.
-    sys.setswitchinterval(0.0003)
     # Fresh pages for every tile cost a third as much as decoding it.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         for setting in _KEEP_FREED_MEMORY.items():

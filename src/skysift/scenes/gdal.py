@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import rasterio
@@ -18,6 +18,7 @@ from skysift.errors import RasterError
 
 _RETRYING = {"GDAL_HTTP_MAX_RETRY": "4", "GDAL_HTTP_RETRY_DELAY": "1"}
 _OPENING = threading.Lock()  # Warning filters are the process's, not a thread's.
+_thread = threading.local()
 
 
 def public_name(path: str) -> str:
@@ -38,23 +39,33 @@ def reading(path: str) -> Iterator[None]:
     if "://" in path or path.lower().endswith(".vrt"):  # GDAL's warnings quote URLs whole.
         for name in ("rasterio._env", "rasterio._err"):
             logging.getLogger(name).addFilter(_without_secrets)
-    retrying = {name: os.environ.get(name, value) for name, value in _RETRYING.items()}
     try:
-        with rasterio.Env(
-            GDAL_CACHEMAX=48 * 2**20,
-            GDAL_ERROR_ON_LIBJPEG_WARNING=True,
-            # The shortcut for whole PNGs reads a cut-off file without complaint.
-            GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
-            # Each of thousands of files in a folder would list the others, to find its sidecars.
-            GDAL_READDIR_LIMIT_ON_OPEN=100,
-            **retrying,
-        ):
+        with nullcontext() if getattr(_thread, "is_set_up", False) else _set_up():
             yield
     except (RasterioError, CPLE_BaseError) as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
         raise RasterError(f"cannot read {public_name(path)}: {_reason(path, cause)}") from error
+
+
+@contextmanager
+def _set_up() -> Iterator[None]:
+    retrying = {name: os.environ.get(name, value) for name, value in _RETRYING.items()}
+    with rasterio.Env(
+        GDAL_CACHEMAX=48 * 2**20,
+        GDAL_ERROR_ON_LIBJPEG_WARNING=True,
+        # The shortcut for whole PNGs reads a cut-off file without complaint.
+        GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
+        # Each of thousands of files in a folder would list the others, to find its sidecars.
+        GDAL_READDIR_LIMIT_ON_OPEN=100,
+        **retrying,
+    ):
+        _thread.is_set_up = True
+        try:
+            yield
+        finally:
+            _thread.is_set_up = False
 
 
 def _reason(path: str, cause: BaseException) -> str:

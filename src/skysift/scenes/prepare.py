@@ -85,8 +85,8 @@ def describe(source: Source, given: Reading) -> Described:
         raise RasterError(f"{source.name} is closed; search it while it is open, or pass its path")
     elif isinstance(source, str | os.PathLike) or hasattr(source, "read_masks"):
         path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        raster = FileRaster(source if path is None else path, given.bands)
-        with reading(path or raster.name):
+        with reading(source.name if path is None else path):
+            raster = FileRaster(source if path is None else path, given.bands)
             georeference = georeference_of(raster.dataset, given.height_m)
             tags = raster.dataset.tags(ns="IMAGERY") | raster.dataset.tags()
             files = () if path is None else tuple(raster.dataset.files)

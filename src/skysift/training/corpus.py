@@ -44,8 +44,13 @@ class Corpus:
         return digest.hexdigest()
 
 
-def gather_corpus(dataset: Dataset, empty: Sequence[LabelledImage]) -> Corpus:
-    """`empty` are further images with no objects on them."""
+def gather_corpus(
+    dataset: Dataset, empty: Sequence[LabelledImage], coarsest_m: float | None = None
+) -> Corpus:
+    """`empty` are further images with no objects on them.
+
+    Pixels over `coarsest_m` are enlarged, as the model that the run starts from would have them.
+    """
     classes, upright = dataset.classes, dataset.upright
     sites = gather_sites([*dataset.images, *empty], classes)
     labels = np.concatenate([site.labels for site in sites])
@@ -58,7 +63,9 @@ def gather_corpus(dataset: Dataset, empty: Sequence[LabelledImage]) -> Corpus:
     is_round |= np.array([class_key(name) in dataset.round_classes for name in classes])
     lengths = [np.median(boxes[labels == label, 2:4].max(axis=1)) for label in range(len(classes))]
     typical = float(np.exp(np.mean(np.log(lengths))))
-    zoom = min(max(typical, _GOOD_LENGTHS[0]), _GOOD_LENGTHS[1]) / typical
+    sizes_m = [tile.image.gsd_m for site in sites for tile in site.tiles if tile.image.gsd_m]
+    known = typical * float(np.median(sizes_m)) / coarsest_m if coarsest_m and sizes_m else 0
+    zoom = min(max(typical, known, _GOOD_LENGTHS[0]), _GOOD_LENGTHS[1]) / typical
     learnt, held = hold_back(sites, len(classes))
     return Corpus(
         classes,

@@ -38,7 +38,9 @@ def card_of(corpus: Corpus, design: Design) -> Card:
     if not sized:
         return Card(entries, zoom=corpus.zoom, networks=design)
     finest, coarsest = np.quantile([gsd_m for _, gsd_m in sized], [0.05, 0.95]) / corpus.zoom
-    finest, coarsest = _rounded(finest), _rounded(coarsest * _COARSER_THAN_SEEN)
+    # Where training enlarged its images, detection must enlarge the same images as much.
+    coarsest *= _COARSER_THAN_SEEN if corpus.zoom <= 1 else 1
+    finest, coarsest = _rounded(finest), _rounded(coarsest)
     # Enlarging helps for a while; past about 4 m few made things keep a shape.
     limit = min(max(4.0, 2 * coarsest * max(corpus.zoom, 1)), 8 * coarsest)
     return Card(entries, (finest, coarsest), _rounded(limit), corpus.zoom, design)

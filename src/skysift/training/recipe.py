@@ -48,6 +48,8 @@ SCREENER_SAMPLING = Sampling(
     pastes=8,
 )
 _DFS_PRIORS = 9
+_FEW_LABELS = 500
+_SMALLEST_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
     recipe = Recipe(
         name,
         Design(screener="sosa-slim", screen_shrink=2),
-        _zoomed(DETECTOR_SAMPLING, corpus.zoom),
+        _zoomed(_widened(DETECTOR_SAMPLING, corpus), corpus.zoom),
         partial(detector_loss, class_weights=weights),
         _zoomed(SCREENER_SAMPLING, corpus.zoom),
         screener_loss,
@@ -121,6 +123,16 @@ def _with_priors(recipe: Recipe, corpus: Corpus) -> Recipe:
         detector_loss=partial(dfs_loss, levels=levels_of(design)),
         remarks=[f"Priors: {listed} pixels; mean IoU {mean_iou(sizes, priors):.3f}"],
     )
+
+
+def _widened(sampling: Sampling, corpus: Corpus) -> Sampling:
+    """A few labels show few of the sizes that occur, so they are also shown much smaller."""
+    lengths = np.concatenate([site.boxes[:, 2:4].max(axis=1) for site in corpus.learnt])
+    least, most = sampling.scales
+    if len(lengths) < _FEW_LABELS:
+        tiny = _SMALLEST_SHOWN / (corpus.zoom * float(np.quantile(lengths, 0.1)))
+        least = min(max(tiny, least / 2), least)
+    return replace(sampling, scales=(least, most))
 
 
 def _zoomed(sampling: Sampling, zoom: float) -> Sampling:

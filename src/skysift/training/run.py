@@ -78,7 +78,8 @@ def run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
 
 def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     device = device_named(plan.device)
-    corpus = gather_corpus(plan.dataset, plan.empty)
+    known_m = plan.start.card.gsd_range_m if plan.start else None
+    corpus = gather_corpus(plan.dataset, plan.empty, known_m and known_m[1])
     origin = plan.start.fingerprint if plan.start else ""
     # The defaults add nothing, so checkpoints that name no detector or recipe stay valid.
     origin += plan.detector.removeprefix("adfcn") + plan.recipe.removeprefix("default")
