@@ -60,7 +60,7 @@ class ColourReader:
         found = Candidates.seen(boxes, np.array(labels, int), np.full(len(boxes), 0.9))
         return found, boxes[:, :2] // 8 * 8 + 4
 
-    def prepare(self, network):
+    def prepare(self, network, side=None):
         pass
 
     def screen(self, pixels, classes):

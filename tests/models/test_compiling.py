@@ -3,7 +3,7 @@ import pytest
 
 import skysift
 from skysift.models import compiling
-from skysift.models.runtime import OpenVINONetworks, import_openvino
+from skysift.models.runtime import OpenVINONetworks, fixed_sides, import_openvino
 from skysift.reports.drawn_scene import draw_scene
 
 PIXELS = np.ascontiguousarray(draw_scene()[0][128:384, 128:384])
@@ -43,7 +43,7 @@ def test_the_fixed_shapes_are_those_of_a_whole_block_and_chunk(cache, monkeypatc
     monkeypatch.setattr(OpenVINONetworks, "_outputs", outputs)
     scene = np.tile(draw_scene()[0], (2, 2, 1))
     planes = [skysift.detect(scene, classes="plane", screen=on).counts() for on in (True, False)]
-    fixed = OpenVINONetworks(skysift.load().file, "int8", 1, 1)._usual_sides
+    fixed = {network: fixed_sides(skysift.load().card, network)[0] for network in shapes}
     assert (shapes, planes) == (fixed, [{"plane": 24}] * 2)
 
 

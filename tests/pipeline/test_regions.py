@@ -20,24 +20,35 @@ def layers(windows, outer):
     return count
 
 
-@given(blobs)
-def test_regions_hold_every_mark_once_and_fit_on_a_canvas(blobs):
+@given(blobs, st.integers(0, 2))
+def test_regions_hold_every_mark_once_and_fit_on_a_page(blobs, margin):
     block = Window(0, 0, 48, 48)
     marked = layers([Window(x, y, x + w, y + h) & block for x, y, w, h in blobs], block) > 0
-    regions = cover(marked, 1)
+    regions = cover(marked, lambda region: region.grown(margin))
     assert (layers(regions, block) >= marked).all()
     assert layers(regions, block).max() == 1
-    canvas, places = pack([region.grown(2) for region in regions])
-    assert all(place & canvas == place for place in places)
+    assert max(max(one.width, one.height) for one in regions) + 2 * margin <= 16
+
+
+def test_the_marks_of_a_levels_longest_object_are_not_cut():
+    marked = np.zeros((48, 48), bool)
+    marked[10:23, 10:23] = True
+    assert cover(marked, lambda region: region.grown(1)) == [Window(10, 10, 23, 23)]
 
 
 @given(blobs)
-def test_packed_windows_keep_their_size_and_do_not_overlap(blobs):
+def test_each_window_is_on_one_page_at_its_size_and_none_overlap(blobs):
     windows = [Window(x, y, x + w, y + h) for x, y, w, h in blobs]
-    canvas, places = pack(windows)
-    assert [(p.width, p.height) for p in places] == [(w.width, w.height) for w in windows]
-    assert layers(places, canvas).max() == 1
-    assert layers(places, canvas).sum() == sum(window.area for window in windows)
+    pages = pack(windows)
+    sizes = [(n, p.width, p.height) for page in pages for n, p in page.places.items()]
+    assert sorted(sizes) == [(n, w.width, w.height) for n, w in enumerate(windows)]
+    for canvas, places in pages:
+        assert all(place & canvas == place for place in places.values())
+        assert layers(places.values(), canvas).max() == 1
+
+
+def test_a_few_small_windows_take_a_small_page():
+    assert [page.canvas.width for page in pack([Window(0, 0, 4, 4)] * 19)] == [16, 8]
 
 
 @given(st.integers(0, 63), st.integers(0, 63), st.sampled_from([2, 3]))

@@ -11,9 +11,15 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 from skysift.errors import OptionError
 from skysift.files import PathLike
 from skysift.models.card import Card
-from skysift.models.file import BUNDLED, ModelFile
+from skysift.models.file import BUNDLED, ModelFile, Network
 from skysift.models.networks import Networks
-from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks, Precision, best_precision
+from skysift.models.runtime import (
+    MOST_STREAMS,
+    OpenVINONetworks,
+    Precision,
+    best_precision,
+    fixed_sides,
+)
 
 if TYPE_CHECKING:
     from skysift.api.result import Result
@@ -90,15 +96,18 @@ class Model:
         return TorchNetworks(self.file, device, self.precision)
 
     @contextmanager
-    def preparing(self, cores: int, *, screener: bool) -> Iterator[None]:
-        """Compile in the background, for a program that will make one search of any size."""
+    def preparing(self, cores: int, *, screener: bool, large: bool) -> Iterator[None]:
+        """Compile in the background, for a program that will make one search, likely `large`."""
         self._prepared = True
         networks = self.networks(cores)
-        with ThreadPoolExecutor() as pool:
+        (block, page), (shrunk,) = (fixed_sides(self.card, name) for name in get_args(Network))
+        with ThreadPoolExecutor(2) as pool:
             # A failure here comes again, and is raised, when the network is used.
-            pool.submit(networks.prepare, "detector")
             if screener:
-                pool.submit(networks.prepare, "screener")
+                pool.submit(networks.prepare, "screener", shrunk if large else None)
+                pool.submit(networks.prepare, "detector", page)
+            else:
+                pool.submit(networks.prepare, "detector", block if large else None)
             yield
 
 

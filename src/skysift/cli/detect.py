@@ -1,5 +1,6 @@
 """`skysift detect`."""
 
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from skysift.api.result import Result
 
 _MOST_AREAS_SHOWN = 30
+_LARGE_BYTES = 16 * 2**20
 
 
 def detect(
@@ -76,7 +78,9 @@ def detect(
         if scheduler is None:
             # Compiling the networks and importing the rest take about as long, so they overlap.
             screener = chosen.screens(classes, screen)
-            stack.enter_context(chosen.preparing(usable_cores(workers), screener=screener))
+            large = os.path.isfile(inputs[0]) and os.path.getsize(inputs[0]) > _LARGE_BYTES
+            cores = usable_cores(workers)
+            stack.enter_context(chosen.preparing(cores, screener=screener, large=large))
         else:
             from skysift.api.cluster import connected
 

@@ -13,6 +13,8 @@ SIZE_STEP = 32
 BLOCK = 1536
 MARGIN = 64
 """The context that a block reads on each side."""
+PAGE = 512
+"""The side of the images onto which regions are packed."""
 SCREEN_MARGIN = 16
 """The same for the screener, in its own pixels."""
 
@@ -23,8 +25,8 @@ class Networks(Protocol):
     def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
         """Candidates that reach their class's threshold, and the (N, 2) cells that emitted them."""
 
-    def prepare(self, network: Literal["detector", "screener"]) -> object:
-        """Make a network ready. Using it does so too, but later."""
+    def prepare(self, network: Literal["detector", "screener"], side: int | None = None) -> object:
+        """Make a network ready for squares of a side, or any shape. So does using it, later."""
 
     def screen(self, pixels: Pixels, classes: Sequence[int]) -> Floats:
         """(H / 8, W / 8, classes) saliency of those classes, from 0 to 1."""

@@ -4,15 +4,14 @@ import platform
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from queue import LifoQueue
 from typing import Any, Literal
-
-import numpy as np
 
 from skysift.arrays import Floats, Pixels
 from skysift.errors import ModelError
 from skysift.geometry.candidates import Candidates
+from skysift.models.card import Card
 from skysift.models.compiling import compiled
 from skysift.models.decoding import (
     channels_of,
@@ -22,18 +21,25 @@ from skysift.models.decoding import (
     read_saliency,
 )
 from skysift.models.file import ModelFile, Network, graph_name
-from skysift.models.networks import BLOCK, MARGIN, SCREEN_MARGIN, SIZE_STEP
+from skysift.models.networks import BLOCK, MARGIN, PAGE, SCREEN_MARGIN
 
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
 """Each stream holds a block's activations, so further cores join these and memory stays bounded."""
-_Kind = Literal["any", "small", "usual"]
-"""Each has a copy of the network: a change of shape is slow, and one fixed shape runs fastest."""
+_Kind = int | Literal["any", "small"]
+"""Each has a copy of the network: a change of shape is slow, and one fixed side runs fastest."""
 
 _SMALL_SIDE = 256
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
-_STARTING = threading.Lock()
+_STARTING, _STARTED = threading.Lock(), threading.Event()
+
+
+def fixed_sides(card: Card, network: Network) -> tuple[int, ...]:
+    """The sides of the squares that a network mostly sees, a whole block's first."""
+    if network == "detector":
+        return BLOCK + 2 * MARGIN, PAGE
+    return (BLOCK // card.networks.screen_shrink + 2 * SCREEN_MARGIN,)
 
 
 def import_openvino() -> Any:
@@ -65,12 +71,8 @@ class OpenVINONetworks:
     def __init__(self, file: ModelFile, precision: Precision, streams: int, threads: int) -> None:
         self._file, self._precision = file, precision
         self._streams, self._threads = streams, threads
-        self._usual_sides = {  # Of a whole block with its margins.
-            "detector": BLOCK + 2 * MARGIN,
-            "screener": BLOCK // file.card.networks.screen_shrink + 2 * SCREEN_MARGIN,
-        }
         self._requests: dict[tuple[Network, _Kind], LifoQueue[Any]] = {}
-        self._locks = {"detector": threading.Lock(), "screener": threading.Lock()}
+        self._locks: dict[tuple[Network, _Kind], threading.Lock] = {}
 
     def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
         floors = floors_of(self._file.card, thresholds)
@@ -82,26 +84,39 @@ class OpenVINONetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits, classes)
 
-    def prepare(self, network: Network, kind: _Kind = "any") -> LifoQueue[Any]:
-        if kind == "usual":  # Whose trial inference would be dear, so another makes the first.
-            self.prepare("detector")
-        with self._locks[network]:
-            if (network, kind) not in self._requests:
-                self._requests[network, kind] = self._compile(network, kind)
-            return self._requests[network, kind]
+    def prepare(self, network: Network, side: _Kind | None = None) -> LifoQueue[Any]:
+        key = network, side or "any"
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._requests:
+                self._requests[key] = self._compile(*key)
+            return self._requests[key]
 
     @contextmanager
     def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Floats]]:
         """The outputs lie in the request's own memory, so they hold only inside the context."""
-        small = network == "detector" and max(pixels.shape) <= _SMALL_SIDE
-        usual = pixels.shape[:2] == (self._usual_sides[network],) * 2
-        requests = self.prepare(network, "usual" if usual else "small" if small else "any")
+        height, width, _ = pixels.shape
+        kind: _Kind = (
+            "small" if network == "detector" and max(height, width) <= _SMALL_SIDE else "any"
+        )
+        if height == width and width in fixed_sides(self._file.card, network):
+            kind = width
+        requests = self.prepare(network, kind)
         request = requests.get()
         try:
-            outputs = request.infer([pixels[None]], share_inputs=True, share_outputs=True)
+            with self._blaming(network), nullcontext() if _STARTED.is_set() else _STARTING:
+                outputs = request.infer([pixels[None]], share_inputs=True, share_outputs=True)
+                _STARTED.set()
             yield [output[0] for output in outputs.to_tuple()]
         finally:
             requests.put(request)
+
+    @contextmanager
+    def _blaming(self, network: Network) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            problem = f"holds a {network} that OpenVINO cannot run"
+            raise ModelError(f"{self._file.path} {problem}") from error
 
     def _compile(self, network: Network, kind: _Kind) -> LifoQueue[Any]:
         core = import_openvino().Core()
@@ -113,19 +128,13 @@ class OpenVINONetworks:
             "INFERENCE_NUM_THREADS": self._threads,
             "ENABLE_CPU_PINNING": False,
         }
-        problem = f"{self._file.path} holds a {network} that"
-        try:
-            side = self._usual_sides[network] if kind == "usual" else None
-            model = compiled(core, graph, settings, side)
+        with self._blaming(network):
+            model = compiled(core, graph, settings, kind if isinstance(kind, int) else None)
             requests = [model.create_infer_request() for _ in range(self._streams)]
-            if side is None:
-                with _STARTING:
-                    requests[0].infer([np.zeros((1, SIZE_STEP, SIZE_STEP, 3), np.uint8)])
-        except RuntimeError as error:
-            raise ModelError(f"{problem} OpenVINO cannot run") from error
-        channels = [output.shape[-1] for output in requests[0].output_tensors]
+            channels = [output.partial_shape[3].get_length() for output in model.outputs]
         if channels != channels_of(self._file.card, network):
-            raise ModelError(f"{problem} does not match its card's classes")
+            problem = f"holds a {network} that does not match its card's classes"
+            raise ModelError(f"{self._file.path} {problem}")
         queue: LifoQueue[Any] = LifoQueue()
         for request in requests:
             queue.put(request)

@@ -43,7 +43,7 @@ class TorchNetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits.cpu().numpy(), classes)
 
-    def prepare(self, network: Network) -> nn.Module:
+    def prepare(self, network: Network, side: int | None = None) -> nn.Module:
         with self._loading:
             if network not in self._networks:
                 self._networks[network] = self._loaded(network)

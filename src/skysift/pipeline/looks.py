@@ -1,7 +1,8 @@
 """How a block's marked ground is shown to the detector: the three window policies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -10,11 +11,11 @@ from skysift.arrays import Flags, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
 from skysift.models.networks import BLOCK, MARGIN
-from skysift.pipeline.regions import alone, cover, pack
+from skysift.pipeline.regions import Page, alone, cover, pack
 from skysift.pipeline.screening import CELL, context_of
 from skysift.pipeline.search import Block, Search
 
-_PACKED_COST = 1.3  # Per pixel: the runtime is fastest on the one shape of a whole block.
+_PACKED_COST = 1.15  # Per pixel, beside a whole block.
 
 
 @dataclass(frozen=True)
@@ -39,40 +40,59 @@ def looks_at(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
 
 
 def _regions(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
-    """The marks with their context, packed into one image; or the whole block, if that is less."""
+    """The marks with their context, packed onto pages; or the whole block, if that is less."""
     origin = block.window.reduced(CELL)
     limits = search.scene.extent(block.level).reduced(CELL)
     # Marks span whole objects, so they need little context, except where the block cuts them.
     margin = 1 if search.screened and search.area is None else MARGIN // CELL
     whole = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
     cores, windows = [whole], [whole.grown(MARGIN // CELL) & limits]
-    canvas, places = alone(windows[0])
-    if not marked.all():
-        regions, context = cover(marked, margin), context_of(search, block, marked)
-        seen = [
-            _with_context(one, context, margin).shifted(*origin[:2]) & limits for one in regions
-        ]
-        if (packed := pack(seen))[0].area * _PACKED_COST < canvas.area:
-            cores, windows = [one.shifted(*origin[:2]) for one in regions], seen
-            canvas, places = packed
-    cores, windows, places = ([w.scaled(CELL) for w in some] for some in (cores, windows, places))
-    canvas = canvas.scaled(CELL)
-    pixels = np.zeros((canvas.height, canvas.width, 3), np.uint8)
-    for window, place in zip(windows, places, strict=True):
-        search.scene.read(window, block.level, pixels[place.within(canvas)])
-    yield Look(pixels, cores, windows, places)
+    pages = [alone(windows[0])]
+    if marked.mean() * _PACKED_COST < 1:
+        context = context_of(search, block, marked)
+        seen = cache(partial(_with_context, context=context, margin=margin))
+        for regions, lay in _plans(marked, seen, margin):
+            shown = [seen(region).shifted(*origin[:2]) & limits for region in regions]
+            if _area(laid := lay(shown)) * _PACKED_COST < _area(pages):
+                cores, windows, pages = [one.shifted(*origin[:2]) for one in regions], shown, laid
+    for page in pages:
+        canvas = page.canvas.scaled(CELL)
+        look = Look(
+            np.zeros((canvas.height, canvas.width, 3), np.uint8),
+            [cores[number].scaled(CELL) for number in page.places],
+            [windows[number].scaled(CELL) for number in page.places],
+            [place.scaled(CELL) for place in page.places.values()],
+        )
+        for window, place in zip(look.windows, look.places, strict=True):
+            search.scene.read(window, block.level, look.pixels[place.within(canvas)])
+        yield look
+
+
+def _plans(
+    marked: Flags, seen: Callable[[Window], Window], margin: int
+) -> Iterator[tuple[list[Window], Callable[[list[Window]], list[Page]]]]:
+    """Regions that hold the marks, and how to lay them out."""
+    if margin > 1:  # Cutting such ground to pages would mostly add margins.
+        yield [_around(marked)], lambda shown: [alone(shown[0])]
+    yield cover(marked, seen), pack
+
+
+def _area(pages: Sequence[Page]) -> int:
+    return sum(page.canvas.area for page in pages)
+
+
+def _around(cells: Flags) -> Window:
+    left, top, across, down = cv2.boundingRect(cells.view(np.uint8))
+    return Window(left, top, left + across, top + down)
 
 
 def _with_context(region: Window, context: Flags, margin: int) -> Window:
     """The region with the context within `margin` of it, and a full margin at the block's edge."""
     block = Window(0, 0, context.shape[1], context.shape[0])
     reach = region.grown(margin) & block
-    rows, columns = context[reach.within(block)].nonzero()
-    needed = Window(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1).shifted(
-        *reach[:2]
-    )
+    needed = _around(context[reach.within(block)]).shifted(*reach[:2])
     sides = zip(region, block, needed, block.grown(MARGIN // CELL), strict=True)
-    return Window(*(far if edge == limit else int(near) for edge, limit, near, far in sides))
+    return Window(*(far if edge == limit else near for edge, limit, near, far in sides))
 
 
 def _sliding(search: Search, block: Block, marked: Flags) -> Iterator[Look]:

@@ -1,31 +1,41 @@
-"""Covering marked cells with rectangles, and packing those into one image for the detector.
+"""Covering marked cells with rectangles, and packing those onto pages for the detector.
 
-Everything here is in cells.
+Everything here is in cells. The runtime sets itself up anew for each shape of image, and is
+fastest on a fixed one, so pages are all alike.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import and_
+from typing import NamedTuple
 
 import numpy as np
 
 from skysift.arrays import Flags, Ints
 from skysift.geometry.windows import Window
+from skysift.models.networks import PAGE, SIZE_STEP
 
-# The runtime sets itself up anew for each shape, in time and in memory, so shapes are kept few.
-_CANVAS_WIDTH = 28
-_CANVAS_STEP = 8
+_SIDE = PAGE // SIZE_STEP
 
 
-def cover(marked: Flags, margin: int) -> list[Window]:
-    """Rectangles that do not overlap and hold every marked cell, cheap to read with `margin`.
+class Page(NamedTuple):
+    """One image, and the place on it of each of some windows, by their numbers."""
 
-    Each fits across a canvas with a margin of up to 2.
+    canvas: Window
+    places: dict[int, Window]
+
+
+def cover(marked: Flags, seen: Callable[[Window], Window]) -> list[Window]:
+    """Rectangles that do not overlap and hold every marked cell.
+
+    `seen` gives a rectangle with its context. Those are small in all, and each fits on a page.
     """
-    return _cover(marked, Window(0, 0, marked.shape[1], marked.shape[0]), margin)[1]
+    return _cover(marked, Window(0, 0, marked.shape[1], marked.shape[0]), seen)[1]
 
 
-def _cover(marked: Flags, window: Window, margin: int) -> tuple[float, list[Window]]:
+def _cover(
+    marked: Flags, window: Window, seen: Callable[[Window], Window]
+) -> tuple[float, list[Window]]:
     part = marked[window.top : window.bottom, window.left : window.right]
     rows, columns = part.sum(axis=1), part.sum(axis=0)
     (ys,), (xs,) = rows.nonzero(), columns.nonzero()
@@ -34,23 +44,31 @@ def _cover(marked: Flags, window: Window, margin: int) -> tuple[float, list[Wind
     tight = Window(int(xs[0]), int(ys[0]), int(xs[-1]) + 1, int(ys[-1]) + 1)
     rows, columns = rows[tight.top : tight.bottom], columns[tight.left : tight.right]
     tight = tight.shifted(window.left, window.top)
-    fits = tight.width <= _CANVAS_WIDTH - 4
-    whole = tight.grown(margin).area if fits else np.inf
+    shown = seen(tight)
+    whole = shown.area if max(shown.width, shown.height) <= _SIDE else np.inf
     # A cut adds two margins, which the unmarked cells must be able to pay for.
-    full = tight.area - rows.sum() <= 2 * margin * (min(tight.width, tight.height) + 2 * margin)
-    if full and fits:
-        return whole, [tight]
-    (row_cost, row), (column_cost, column) = _thinnest(rows), _thinnest(columns)
-    if not full and (row_cost, tight.width) < (column_cost, tight.height):
-        cut = tight.top + row
-        halves = tight._replace(bottom=cut), tight._replace(top=cut)
+    if tight.area - rows.sum() <= 2 * (min(tight.width, tight.height) + 2):
+        if whole < np.inf:
+            return whole, [tight]
+        is_row = shown.height > shown.width
+        row = column = _even_cut(tight.height if is_row else tight.width)
     else:
-        cut = tight.left + column
-        halves = tight._replace(right=cut), tight._replace(left=cut)
-    (first_cost, first), (second_cost, second) = (_cover(marked, half, margin) for half in halves)
+        (row_cost, row), (column_cost, column) = _thinnest(rows), _thinnest(columns)
+        is_row = (row_cost, tight.width) < (column_cost, tight.height)
+    if is_row:
+        halves = tight._replace(bottom=tight.top + row), tight._replace(top=tight.top + row)
+    else:
+        halves = tight._replace(right=tight.left + column), tight._replace(left=tight.left + column)
+    (first_cost, first), (second_cost, second) = (_cover(marked, half, seen) for half in halves)
     if first_cost + second_cost < whole:
         return first_cost + second_cost, first + second
     return whole, [tight]
+
+
+def _even_cut(length: int) -> int:
+    """Where to cut a full rectangle, so that it falls into the fewest that fit."""
+    parts = -(-length // (_SIDE - 4))
+    return length * (parts // 2) // parts
 
 
 def _thinnest(counts: Ints) -> tuple[float, int]:
@@ -63,35 +81,45 @@ def _thinnest(counts: Ints) -> tuple[float, int]:
     return float(costs[best]), best + 1
 
 
-def pack(windows: Sequence[Window]) -> tuple[Window, list[Window]]:
-    """A small canvas, and a place on it for each window."""
-    if len(windows) == 1:
-        return alone(windows[0])
-    packings = (_pack(windows, order) for order in ("area", "height"))
-    return min(packings, key=lambda packed: packed[0].area)
-
-
-def alone(window: Window) -> tuple[Window, list[Window]]:
-    """The same for one window of any width."""
+def alone(window: Window) -> Page:
+    """A page for one window of any size."""
     place = Window(0, 0, window.width, window.height)
-    return place.snapped(4 if place.area > 100 else 2), [place]
+    return Page(place.snapped(4 if place.area > 100 else 2), {0: place})
 
 
-def _pack(windows: Sequence[Window], order: str) -> tuple[Window, list[Window]]:
+def pack(windows: Sequence[Window]) -> list[Page]:
+    """Few pages that hold all the windows. The last has half the side, if that is enough."""
+    numbered = dict(enumerate(windows))
+    pages = min((_pack(numbered, order, _SIDE) for order in ("area", "height")), key=_bulk)
+    last = {number: windows[number] for number in pages[-1].places}
+    fits = all(max(one.width, one.height) <= _SIDE // 2 for one in last.values())
+    if fits and len(smaller := _pack(last, "area", _SIDE // 2)) == 1:
+        pages[-1:] = smaller
+    return pages
+
+
+def _bulk(pages: Sequence[Page]) -> tuple[int, int]:
+    return len(pages), sum(place.area for place in pages[-1].places.values())
+
+
+def _pack(windows: dict[int, Window], order: str, side: int) -> list[Page]:
     """Largest `order` first, each window takes the first gap that holds it, from the top left."""
-    free = [2**_CANVAS_WIDTH - 1] * sum(window.height for window in windows)  # A bit per cell.
-    places = list(windows)
-    for index in sorted(range(len(windows)), key=lambda index: -getattr(windows[index], order)):
-        across, down = windows[index].width, windows[index].height
-        top = 0
-        while not (starts := _run_starts(reduce(and_, free[top : top + down]), across)):
-            top += 1
+    pages: list[Page] = []
+    free: list[int] = []  # A bit for each cell. The pages lie one below another, a row apart.
+    for number in sorted(windows, key=lambda number: -getattr(windows[number], order)):
+        across, down = windows[number].width, windows[number].height
+        for top in range(len(free) + 1):
+            if top == len(free):
+                free += [2**side - 1] * side + [0]
+                pages.append(Page(Window(0, 0, side, side), {}))
+            if free[top] and (starts := _run_starts(reduce(and_, free[top : top + down]), across)):
+                break
         left = (starts & -starts).bit_length() - 1
         for row in range(top, top + down):
             free[row] ^= (2**across - 1) << left
-        places[index] = Window(left, top, left + across, top + down)
-    height = max(place.bottom for place in places)
-    return Window(0, 0, _CANVAS_WIDTH, -(-height // _CANVAS_STEP) * _CANVAS_STEP), places
+        page, top = divmod(top, side + 1)
+        pages[page].places[number] = Window(left, top, left + across, top + down)
+    return pages
 
 
 def _run_starts(bits: int, length: int) -> int:

@@ -85,16 +85,12 @@ def _in_area(search: Search, core: Window, level: int) -> Flags:
 def _has_data(search: Search, core: Window, level: int, inside: Flags) -> Flags:
     """Judged at 16 points in each cell. Chunks outside the area stay unread."""
     scene, cells = search.scene, core.reduced(CELL)
-    if level == 0 and search.screened and scene.uses_overviews:  # So the pixels stay unread.
-        shrink = search.card.networks.screen_shrink
-        small = scene.read_shrunk(core.reduced(shrink), shrink)
-        size = (cells.width * 4, cells.height * 4)
-        return _not_black(np.asarray(cv2.resize(small, size, interpolation=cv2.INTER_NEAREST)))
     present = np.zeros_like(inside)
-    for tile in core.tiles(CHUNK):
+    for tile in [core] if inside.all() else core.tiles(CHUNK):
         place = (tile & core).reduced(CELL).within(cells)
         if inside[place].any():
-            present[place] = _not_black(scene.probes(tile & core, level, CELL // 4))
+            probes = scene.probes(tile & core, level, CELL // 4, cheap=search.screened)
+            present[place] = _not_black(probes)
     if level == 0 and inside.all() and not scene.uses_overviews and 1 in search.needed_levels:
         scene.read(core.reduced(LEVEL_STEP), 1)  # For coarser levels, while the pixels are at hand.
     return present

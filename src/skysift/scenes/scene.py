@@ -97,14 +97,18 @@ class Scene:
             return self._overview(window, shrink)
         return self._halved(window, 0)
 
-    def probes(self, window: Window, level: int, step: int) -> Pixels:
-        """`read(window, level)[::step, ::step]`, without copying the rest."""
+    def probes(self, window: Window, level: int, step: int, *, cheap: bool = False) -> Pixels:
+        """Every so many pixels of a window. `cheap` ones of level 0 come from an overview."""
+        shrink = 2 if cheap and level == 0 and self.uses_overviews else 1
+        extent, step = self.extent(level).reduced(shrink), step // shrink
 
         def thinned(part: Window) -> Pixels:
-            return self._chunk(part.scaled(step) & self.extent(level), level)[::step, ::step]
+            chunk = part.scaled(step) & extent
+            pixels = self._overview_chunk(chunk, 2) if shrink == 2 else self._chunk(chunk, level)
+            return pixels[::step, ::step]
 
-        extent = self.extent(level).reduced(step)
-        return _assembled(window.reduced(step), extent, thinned, side=CHUNK // step)
+        wanted = window.reduced(shrink * step)
+        return _assembled(wanted, extent.reduced(step), thinned, side=CHUNK // step)
 
     def unload(self) -> None:
         """Move all of level 0 into the cache for good, and close the raster."""
