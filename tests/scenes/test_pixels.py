@@ -13,7 +13,7 @@ from rasterio.vrt import WarpedVRT
 import skysift
 from skysift.errors import RasterError
 from skysift.geometry.windows import Window
-from skysift.scenes import file_raster
+from skysift.scenes import file_raster, spool
 from skysift.scenes.cache import ChunkCache
 from skysift.scenes.prepare import Reading, describe
 from skysift.scenes.scene import Scene
@@ -61,10 +61,26 @@ def test_case_8_storage_does_not_matter(model, tmp_path, pixels, name, options, 
 @pytest.mark.parametrize("memory", [0, 2**30])
 def test_case_8_a_file_in_strips_is_decoded_once(model, tmp_path, pixels, monkeypatch, memory):
     copies, copy = [], rasterio.shutil.copy
-    monkeypatch.setattr(file_raster, "_SPOOL_IN_MEMORY_BYTES", memory)
+    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", memory)
     monkeypatch.setattr(rasterio.shutil, "copy", lambda *a, **k: copies.append(copy(*a, **k)))
     assert_found(model.detect(write_raster(tmp_path / "a.png", pixels)), OBJECTS, tolerance=3)
     assert len(copies) == 1
+
+
+def test_a_png_with_a_hole_in_it_is_an_error_and_not_empty_ground(model, tmp_path):
+    noise = np.random.default_rng(0).integers(90, 130, (700, 900, 3), dtype="uint8")
+    whole = write_raster(path := tmp_path / "a.png", noise).read_bytes()
+    path.write_bytes(whole[:500_000] + whole[550_000:])
+    with pytest.raises(RasterError, match="damaged"):
+        model.detect(path)
+
+
+def test_a_chunk_that_was_sampled_for_the_stretch_is_not_decoded_again(tmp_path, pixels):
+    deep = pixels[:600, :600].astype("uint16") * 8
+    raster = file_raster.FileRaster(str(write_raster(tmp_path / "a.tif", deep, tiled=True)))
+    with Scene(raster) as scene:
+        stretch, raster.read = scene.stretch, None
+        assert np.array_equal(scene.read(scene.extent()), stretch(deep))
 
 
 def test_coarse_levels_do_not_decode_the_ground_again(tmp_path, pixels):

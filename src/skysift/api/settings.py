@@ -1,6 +1,6 @@
 """What a search is asked for, in a form that can travel to a worker."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -14,8 +14,6 @@ from skysift.models.networks import Networks
 from skysift.pipeline import fuzzy
 from skysift.pipeline.search import Search
 from skysift.scenes.prepare import Described, Reading
-from skysift.scenes.scene import CHUNK
-from skysift.scenes.small_raster import SmallRaster
 
 Threshold = float | Literal["fuzzy"] | None
 
@@ -44,8 +42,6 @@ class Settings:
         self, described: Described, area_px: shapely.Geometry | None, card: Card, networks: Networks
     ) -> Search:
         """`area_px` is in the raster's own pixels. Nothing is read yet."""
-        if max(described.raster.width, described.raster.height) <= CHUNK:
-            described = replace(described, raster=SmallRaster(described.raster))
         scene = described.scene(
             preference_of(card), use_overviews=area_px is not None or self.screen
         )

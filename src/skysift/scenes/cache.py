@@ -10,7 +10,7 @@ from typing import IO
 
 import numpy as np
 
-from skysift.arrays import Pixels
+from skysift.arrays import Array, Pixels
 
 
 class ChunkCache:
@@ -47,6 +47,19 @@ class ChunkCache:
         with self._lock:
             del self._pending[key]
             return self._keep(key, chunk, dear=dear)
+
+    def put(self, key: Hashable, chunk: Array) -> None:
+        """Hold a chunk for one `take`, while there is room."""
+        with self._lock:
+            self._keep(key, chunk, dear=False)
+
+    def take(self, key: Hashable) -> Array | None:
+        with self._lock:
+            if key not in self._ready:
+                return None
+            chunk, _ = self._ready.pop(key)
+            self._held_bytes -= chunk.nbytes
+            return chunk
 
     def _keep(self, key: Hashable, chunk: Pixels, *, dear: bool) -> Pixels:
         self._ready[key] = chunk, dear

@@ -1,17 +1,13 @@
 """A raster that GDAL reads."""
 
-import tempfile
 import threading
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window as SourceWindow
 
@@ -20,10 +16,10 @@ from skysift.errors import RasterError
 from skysift.scenes.bands import choose_bands
 from skysift.scenes.gdal import open_dataset, public_name, reading
 from skysift.scenes.raster import Bounds, valid_values
+from skysift.scenes.spool import spool
 
 MOST_PIXELS = 10**11
 MOST_SIDE = 2_000_000
-_SPOOL_IN_MEMORY_BYTES = 96 * 2**20
 _LANES = 8
 
 
@@ -78,10 +74,9 @@ class FileRaster:
         self._palette = None
         if tags[first - 1] == ColorInterp.palette:
             colours = dataset.colormap(first)
-            self._palette = np.zeros((2**16, 4), np.uint8)
-            self._palette[list(colours)] = list(colours.values())
-        pixel_bytes = sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
-        self._stored_bytes = self.width * self.height * pixel_bytes
+            table = np.zeros((2**16, 4), np.uint8)
+            table[list(colours)] = list(colours.values())
+            self._palette = table[:, :3] * (table[:, 3:] != 0)
         self._nodata = dataset.nodatavals[first - 1]
         flags = dataset.mask_flag_enums[first - 1]
         self._masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
@@ -107,12 +102,9 @@ class FileRaster:
         with reading(self._origin), self._handle(int(left), int(top)) as dataset:
             shape = (len(numbers), height, width)
             planes = dataset.read(numbers, window=window, out_shape=shape, resampling=resampling)
-            # OpenCV interleaves bytes faster than GDAL or NumPy.
-            values = (
-                np.atleast_3d(cv2.merge([*planes]))
-                if planes.dtype == np.uint8
-                else np.dstack(planes)
-            )
+            # OpenCV interleaves faster than GDAL or NumPy.
+            merge = cv2.merge if planes.dtype in (np.uint8, np.uint16, np.float32) else np.dstack
+            values = np.atleast_3d(merge([*planes]))
             valid = valid_values(values, self._nodata)
             if self._masked or self._alpha:
                 read = dataset.read_masks if self._masked else dataset.read
@@ -120,8 +112,7 @@ class FileRaster:
                 opaque = read(band, window=window, out_shape=(height, width)) != 0
                 valid = opaque if valid is None else valid & opaque
         if self._palette is not None:
-            colours = self._palette[values[..., 0]]
-            values = colours[..., :3] * (colours[..., 3:] != 0)
+            values = self._palette.take(values[..., 0], axis=0)
         return values, valid
 
     @contextmanager
@@ -135,7 +126,7 @@ class FileRaster:
         with self._turns[lane] if tile else nullcontext():
             with self._lock:
                 if self.sequential and self._path == self._origin:
-                    self._spool()
+                    self._path = spool(self._open(), self._cleanup)
                 dataset = self._idle[lane].pop() if self._idle[lane] else self._open()
                 if not self._alpha_checked:
                     self._alpha = self._alpha if _is_opacity(dataset, self._alpha) else None
@@ -145,19 +136,6 @@ class FileRaster:
                     yield dataset
             finally:
                 self._idle[lane].append(dataset)
-
-    def _spool(self) -> None:
-        """Decode the file once, in order, into a tiled temporary copy."""
-        in_memory = self._stored_bytes <= _SPOOL_IN_MEMORY_BYTES
-        if in_memory:
-            copy = f"/vsimem/{uuid.uuid4().hex}.tif"
-        else:
-            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="skysift-"))
-            copy = str(Path(folder, "tiles.tif"))
-        rasterio.shutil.copy(self._open(), copy, driver="GTiff", tiled=True, bigtiff="if_safer")
-        if in_memory:
-            self._cleanup.callback(rasterio.shutil.delete, copy)
-        self._path = copy
 
     def close(self) -> None:
         self._path, self._idle = self._origin, defaultdict(list)

@@ -55,7 +55,7 @@ def _set_up() -> Iterator[None]:
     with rasterio.Env(
         GDAL_CACHEMAX=48 * 2**20,
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,
-        # The shortcut for whole PNGs reads a cut-off file without complaint.
+        # The shortcut for whole PNGs reads a cut-off or holed file without complaint.
         GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
         # Each of thousands of files in a folder would list the others, to find its sidecars.
         GDAL_READDIR_LIMIT_ON_OPEN=100,

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import cv2
 import numpy as np
 
 from skysift.arrays import Array, Flags
@@ -30,11 +31,16 @@ class Raster(Protocol):
 
 def valid_values(values: Array, nodata: float | None) -> Flags | None:
     """A pixel is valid unless a band is not finite or every band holds the nodata value."""
-    bands = [values[..., band] for band in range(values.shape[2])]
     valid = None
     if nodata is not None and (nodata != 0 or values.dtype != np.uint8) and not np.isnan(nodata):
-        valid = np.logical_or.reduce([band != nodata for band in bands])
+        valid = any_band(values != nodata)
     if values.dtype.kind == "f":
-        finite = np.logical_and.reduce([np.isfinite(band) for band in bands])
+        finite = ~any_band(~np.isfinite(values))
         valid = finite if valid is None else valid & finite
     return valid
+
+
+def any_band(flags: Flags) -> Flags:
+    """`flags.any(axis=2)`, which NumPy is slow at."""
+    none = (0,) * flags.shape[2]
+    return np.asarray(cv2.inRange(np.ascontiguousarray(flags).view(np.uint8), none, none) == 0)

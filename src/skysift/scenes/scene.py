@@ -16,7 +16,7 @@ import numpy as np
 from skysift.arrays import Array, Floats, Pixels
 from skysift.geometry.windows import Window
 from skysift.scenes.cache import ChunkCache
-from skysift.scenes.raster import Raster
+from skysift.scenes.raster import Raster, any_band
 from skysift.scenes.stretch import Stretch, fit_stretch
 
 LEVEL_STEP = 3
@@ -160,9 +160,10 @@ class Scene:
         return values[turn], None if valid is None else valid[turn]
 
     def _render(self, window: Window, width: int, height: int) -> Pixels:
-        values, valid = self._values(window, width, height)
+        stretch, sampled = self.stretch, self._cache.take((self._key, window, width, height))
+        values, valid = self._values(window, width, height) if sampled is None else (sampled, None)
         values = np.ascontiguousarray(values)
-        pixels = self.stretch(values)
+        pixels = stretch(values)
         if pixels is not values:
             valid = _not_blank(values) if valid is None else valid & _not_blank(values)
         if pixels.shape[2] == 1:
@@ -183,6 +184,8 @@ class Scene:
             row, column = divmod((grid.area // 2 + visit * step) % grid.area, grid.width)
             chunk = Window(column, row, column + 1, row + 1).scaled(CHUNK) & extent
             values, valid = self._values(chunk, chunk.width, chunk.height)
+            if valid is None or valid.all():  # So that it is decoded only once.
+                self._cache.put((self._key, chunk, chunk.width, chunk.height), values)
             values = values[::4].take(np.arange(0, chunk.width, 4), axis=1)
             kept = _not_blank(values) if valid is None else _not_blank(values) & valid[::4, ::4]
             yield values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
@@ -206,8 +209,5 @@ def _assembled(
 
 def _not_blank(values: Array) -> Array:
     """False where every band is 0, or the top of a deep integer type: collars come untagged too."""
-    bands = [values[..., band] for band in range(values.shape[2])]
-    kept: Array = np.logical_or.reduce([band != 0 for band in bands])
-    if values.dtype == np.uint16:
-        kept &= np.logical_or.reduce([band != 65535 for band in bands])
-    return kept
+    kept = any_band(values != 0)
+    return kept & any_band(values != 65535) if values.dtype == np.uint16 else kept

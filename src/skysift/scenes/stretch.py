@@ -31,8 +31,8 @@ class Stretch:
             values = values.astype(np.float32)
         # Valid ground stays above 0, which stands for no data.
         stretched = cv2.addWeighted(values, gain, values, 0, -self.low * gain, dtype=cv2.CV_8U)
-        pixels: Pixels = np.maximum(stretched, 1, out=stretched).reshape(values.shape)
-        return pixels
+        stretched |= stretched == 0
+        return np.asarray(stretched).reshape(values.shape)
 
 
 def fit_stretch(samples: Iterable[Array]) -> Stretch:
