@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, required=True, help="what peer_export.py wrote")
     parser.add_argument("--model", default="default")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--sahi", type=Path, help="a Python with sahi and ultralytics, to time too")
     options = parser.parse_args()
 
     aircraft = read_dataset(options.aircraft, "val").images
@@ -66,6 +67,12 @@ def main() -> None:
             f"  mAP of the timed output {100 * min(scores):.1f}; of the {across * across} images "
             f"one by one {100 * single_score:.1f}, in {one_by_one.seconds:.1f} s"
         )
+        if options.sahi:
+            run = timed(options.sahi, Path(__file__).with_name("peer_sahi.py"), raster)
+            print(
+                f"  SAHI as it comes: {run.seconds:.1f} s, peak {run.peak_mb:.0f} MB, "
+                f"{run.seconds / our_s:.1f} times; {run.output.splitlines()[-1]}"
+            )
 
 
 if __name__ == "__main__":

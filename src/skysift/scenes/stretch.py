@@ -31,8 +31,9 @@ class Stretch:
             values = values.astype(np.float32)
         # Valid ground stays above 0, which stands for no data.
         stretched = cv2.addWeighted(values, gain, values, 0, -self.low * gain, dtype=cv2.CV_8U)
-        stretched |= stretched == 0
-        return np.asarray(stretched).reshape(values.shape)
+        pixels = np.asarray(stretched, np.uint8).reshape(values.shape)
+        pixels |= pixels == 0
+        return pixels
 
 
 def fit_stretch(samples: Iterable[Array]) -> Stretch:
