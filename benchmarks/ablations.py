@@ -21,7 +21,7 @@ from skysift.training.fitting import fit
 from skysift.training.recipe import Recipe, recipe_for, shrunk
 from skysift.training.run import fresh_networks
 from skysift.training.sites import SiteReader
-from skysift.training.starting import start_from_imagenet
+from skysift.training.starting import start_from_imagenet, start_screener
 
 # YOLOv3's nine, for everyday photographs.
 FIXED_PRIORS = [(10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119)]
@@ -73,7 +73,7 @@ def trained(
             name, sampling, loss = "screener", recipe.screener_sampling, recipe.screener_loss
             weights = load(detector_of.file.part(weights_name("detector")))
             networks["detector"].load_state_dict(weights)
-            networks[name].encoder.load_state_dict(networks["detector"].encoder.state_dict())
+            start_screener(networks[name], networks["detector"], card, None)
         checkpoint = Checkpoint.resume(path.with_suffix(".checkpoint"), corpus.fingerprint)
         with closing(SiteReader(2**32)) as reader:
             batches = corpus.sampler(corpus.learnt, reader, sampling).batch

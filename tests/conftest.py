@@ -1,5 +1,6 @@
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import hypothesis
@@ -7,6 +8,7 @@ import pytest
 
 import skysift
 from skysift.cli.main import main
+from skysift.models.design import Design
 from skysift.models.file import write_model
 from tests.painting import CARD, ColourReader
 
@@ -30,9 +32,11 @@ def reader(monkeypatch):
 
 
 @pytest.fixture
-def model(tmp_path_factory, reader):
+def model(tmp_path_factory, reader, request):
+    """Its parameter, if any, is how many times smaller its screener sees the scene."""
+    design = Design(screen_shrink=getattr(request, "param", 2))
     path = tmp_path_factory.mktemp("model") / "painted.skysift"
-    write_model(path, CARD, {})
+    write_model(path, replace(CARD, networks=design), {})
     return skysift.load(path)
 
 

@@ -10,6 +10,7 @@ from rasterio.transform import from_origin
 from skysift.geometry.boxes import boxes_of, corners_of, lengthwise
 from skysift.geometry.candidates import Candidates
 from skysift.models.card import Card, ClassCard
+from skysift.models.design import Design
 
 GROUND = 110
 SHIP, CAR, TANK = range(3)
@@ -22,6 +23,7 @@ CARD = Card(
     ],
     gsd_range_m=(0.12, 0.75),
     coarsest_m=4.0,
+    networks=Design(screen_shrink=2),
 )
 UTM = {"crs": "EPSG:32633", "transform": from_origin(500_000, 5_000_000, 0.5, 0.5)}
 

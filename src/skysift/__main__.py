@@ -30,7 +30,8 @@ def program() -> None:
     try:
         main()
     except SystemExit as stop:
-        codes += [stop.code] * isinstance(stop.code, int)  # type: ignore[list-item]
+        if isinstance(stop.code, int):
+            codes.append(stop.code)
         raise
 
 

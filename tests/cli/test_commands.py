@@ -145,6 +145,13 @@ finally:
         assert found.label[np.hypot(x - column, y - row) < 15].tolist() == [name]
 
 
+@pytest.mark.parametrize(("name", "code"), [("default", 0), ("gone.tif", 1), ("--wrong", 2)])
+def test_the_program_leaves_with_its_code_and_all_of_its_output(run, name, code):
+    command = [sys.executable, "-m", "skysift", "info", name]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (code, *run("info", name)[1:])
+
+
 def test_the_demo_replaces_only_its_own_files(run, tmp_path):
     assert run("demo", "ours")[0] == run("demo", "ours")[0] == 0
     write_raster(tmp_path / "scene.tif", paint(9, 9))

@@ -61,6 +61,7 @@ def test_a_model_is_counted_and_timed_at_its_settings(run, data, model):
     assert plain["ms_per_megapixel"] > 0
 
 
+@pytest.mark.parametrize("model", [3], indirect=True)
 def test_saliency_against_the_union_of_the_boxes(data, model):
     scores = skysift.evaluate(data, model=model, saliency=True).saliency
     # Interpolation blurs each edge by a quarter of a spot, and the boxes have 1,248 px of edges.

@@ -34,13 +34,21 @@ def screen(run, model, tmp_path):
     return lambda *words: run("screen", *words, "--model", model.file.path)
 
 
-def test_each_class_asked_for_is_a_named_band(screen, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "spot", "shape", "ship", "tank"),
+    [
+        (2, 16, (26, 119), np.s_[12:15, 100:107], np.s_[4:8, 18:21]),
+        (3, 24, (18, 80), np.s_[8:10, 67:71], np.s_[3:5, 12:14]),
+    ],
+    indirect=["model"],
+)
+def test_each_class_asked_for_is_a_named_band(screen, tmp_path, spot, shape, ship, tank):
     assert screen("port.tif", "-o", "a.tif", "--classes", "Tank,ship")[0] == 0
     with rasterio.open(tmp_path / "a.tif") as dataset:
         assert (dataset.descriptions, dataset.crs) == (("ship", "tank"), UTM["crs"])
-        assert dataset.transform.almost_equals(NORTH_UP @ Affine.scale(24))
-        expected = np.zeros((2, 18, 80))
-        expected[0, 8:10, 67:71] = expected[1, 3:5, 12:14] = 1
+        assert dataset.transform.almost_equals(NORTH_UP @ Affine.scale(spot))
+        expected = np.zeros((2, *shape))
+        expected[0][ship] = expected[1][tank] = 1
         assert (dataset.read() == expected).all()
 
 
@@ -54,6 +62,7 @@ def test_each_class_asked_for_is_a_named_band(screen, tmp_path):
         pytest.param({"transform": None, "crs": None}, id="nowhere"),
     ],
 )
+@pytest.mark.parametrize("model", [2, 3], indirect=True)
 def test_saliency_lies_where_detect_puts_the_object(model, tmp_path, place):
     source = write_raster(tmp_path / "port.tif", PIXELS, **UTM | place)
     made = skysift.screen(source, tmp_path / "a.tif", model=model)
@@ -61,6 +70,7 @@ def test_saliency_lies_where_detect_puts_the_object(model, tmp_path, place):
     assert bright_centre(made.path, 1) == pytest.approx(ship, abs=8)
 
 
+@pytest.mark.parametrize("model", [3], indirect=True)
 def test_ground_with_no_data_has_no_saliency(model, tmp_path):
     pixels = PIXELS.copy()
     pixels[:, :240] = 0

@@ -46,6 +46,15 @@ def test_eq_9_to_14_saliency_loss():
     assert saliency_loss(saliency.logit(), truth).item() == pytest.approx(expected, abs=1e-5)
 
 
+def test_the_focal_saliency_loss_weighs_each_cell_by_its_error_and_emphasis():
+    truth = torch.tensor([1.0, 0, 0, 0]).view(1, 1, 2, 2)
+    saliency = torch.tensor([0.8, 0.4, 0.2, 0.2]).view(1, 1, 2, 2)
+    entropy = -((6 + 2) * 0.2**2 * math.log(0.8) + 0.4**2 * math.log(0.6)) / 4
+    expected = 150 * entropy + 0.1 * (0.25 - 0.5 - 0.8 - 0.52 / 0.95)
+    loss = saliency_loss(saliency.logit(), truth, torch.full_like(truth, 6))
+    assert loss.item() == pytest.approx(expected, abs=1e-4)
+
+
 def test_empty_ground_still_teaches_the_screener():
     logits = torch.zeros(1, 2, 4, 4, requires_grad=True)
     saliency_loss(logits, torch.zeros(1, 2, 4, 4)).backward()

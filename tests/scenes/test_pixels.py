@@ -50,6 +50,7 @@ def rendered(source, **reading):
         ("a.png", {"driver": "PNG"}),
     ],
 )
+@pytest.mark.parametrize("model", [2, 3], indirect=True)
 def test_case_8_storage_does_not_matter(model, tmp_path, pixels, name, options, classes):
     rasterio.shutil.copy(
         write_raster(tmp_path / "plain.tif", pixels, **UTM), tmp_path / name, **options

@@ -30,7 +30,7 @@ def test_the_threshold_lies_midway_between_false_and_true():
 def test_the_screen_lies_at_the_faintest_hundredth_of_the_objects():
     faint = replace(trial(), saliency=trial().saliency / 10)
     assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.041
-    assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.2
+    assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.35
 
 
 def test_a_class_that_is_found_only_narrowly_is_not_screened():

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,10 +12,14 @@ import torch
 import skysift
 from skysift.api import training
 from skysift.errors import OptionError, TrainingError
+from skysift.formats.labels.reading import read_dataset
+from skysift.models.design import Design
 from skysift.networks.layers import ConvNorm
 from skysift.training import checkpoint as checkpoints
 from skysift.training import fitting, recipe
 from skysift.training.checkpoint import Checkpoint
+from skysift.training.corpus import gather_corpus
+from skysift.training.describing import card_of
 from tests.painting import SHIP, TANK, paint, write_dota
 
 
@@ -132,6 +137,35 @@ def test_one_command_makes_a_model_that_finds_new_classes(run, tmp_path, small_b
 def test_a_wrong_option_is_refused_before_the_data_is_read(options, problem):
     with pytest.raises(OptionError, match=problem):
         skysift.train("no such data", "m.skysift", **options)
+
+
+def test_a_checkpoint_with_a_wide_screener_goes_on_with_it(tmp_path, small_batches, monkeypatch):
+    data = write_dota(tmp_path / "data", {"a": (320, 320, [(SHIP, 99, 99, 50, 20, 0)])})
+    train = partial(skysift.train, data, tmp_path / "m.skysift", start="default", minutes=1)
+
+    def kill(network, *_):
+        if network == "screener" and next(steps):
+            raise KilledError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(recipe, "Design", lambda **_: Design())
+        patch.setattr(fitting, "_SAVE_EVERY_S", 0)
+        steps = itertools.count()
+        with pytest.raises(KilledError):
+            train(progress=kill)
+    assert train().card.networks.screener == "sosa"
+
+
+def test_coarse_pixels_are_enlarged_alike_in_fine_tuning_and_in_detection(tmp_path):
+    tanks = [(TANK, 30 + 40 * n, 50, 30, 30, 0) for n in range(5)]
+    dataset = read_dataset(write_dota(tmp_path, {"a": (240, 99, tanks)}), "train")
+    dataset = replace(dataset, images=[replace(image, gsd_m=1.2) for image in dataset.images])
+    assert [gather_corpus(dataset, [], known).zoom for known in (None, 2.0, 0.75)] == [1, 1, 1.6]
+    corpus = gather_corpus(dataset, [], 0.75)
+    assert card_of(corpus, Design()).gsd_range_m == (0.75, 0.75)
+    # So few labels are also shown at half of the usual least scale.
+    scales = recipe.recipe_for(corpus, "adfcn", "default").detector_sampling.scales
+    assert scales == pytest.approx((1.6 * 0.55 / 2, 1.6 * 1.7))
 
 
 def test_dfs_prints_its_priors_and_finds_upright_boxes(run, tmp_path, small_batches):

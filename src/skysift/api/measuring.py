@@ -8,7 +8,7 @@ import shapely
 
 from skysift.arrays import Array, Floats
 from skysift.formats.results.objects import Objects
-from skysift.geometry.boxes import corners_of, edge_middles, lengthwise
+from skysift.geometry.boxes import corners_of, lengthwise, midlines
 from skysift.geometry.candidates import Candidates
 from skysift.models.card import Card
 from skysift.pipeline.screening import CELL, Ground
@@ -71,8 +71,7 @@ def measure(
     )
     if scene.view.flip_x != scene.view.flip_y:
         corners = corners[:, [1, 0, 3, 2]]
-    # To the fronts and the right sides, from the backs and the left sides.
-    ends, starts = edge_middles(corners).transpose(1, 0, 2).reshape(2, -1, 2)
+    starts, ends = midlines(corners)
     georeference = described.georeference
     sides_m, bearings = georeference.spans(starts, ends)
     if described.size_is_given and described.gsd_m is not None:

@@ -60,9 +60,11 @@ def are_upright(corners: Floats) -> Flags:
     return np.asarray((sides[..., 0] <= 0.06 * sides[..., 1] + 0.01).all(axis=1))
 
 
-def edge_middles(corners: Floats) -> Floats:
-    """(N, 4, 2) the middle of each edge, from the front on."""
-    return (corners + np.roll(corners, -1, axis=1)) / 2
+def midlines(corners: Floats) -> tuple[Floats, Floats]:
+    """(2N, 2) starts and ends: each box's back to its front, and then each left to its right."""
+    middles = (corners + np.roll(corners, -1, axis=1)) / 2
+    ends, starts = middles.transpose(1, 0, 2).reshape(2, -1, 2)
+    return starts, ends
 
 
 def envelopes_of(corners: Floats) -> Floats:

@@ -9,31 +9,21 @@ from torch.nn.functional import pixel_unshuffle
 
 from skysift.models.priors import CLASS_CHANNEL, OBJECT_CHANNEL
 from skysift.networks.encoder import WIDTHS, Encoder
-from skysift.networks.layers import ConvNorm, head, merge
+from skysift.networks.layers import ConvNorm, head
+from skysift.networks.unet import BOTTOM, TOP, UNet
 
 
-class DFS(nn.Module):
+class DFS(UNet):
     """Pixels to maps at strides 8, 16 and 32, each with `priors` slots in a cell."""
 
-    def __init__(self, classes: int, priors: int, top: int = 128, bottom: int = 64) -> None:
+    def __init__(self, classes: int, priors: int) -> None:
         super().__init__()
-        fine, middle, coarse = WIDTHS
-        self.encoder = Encoder()
-        self.from_coarse = ConvNorm(coarse, top, 3, linear=True)
-        self.from_middle = ConvNorm(middle, top, linear=True)
-        self.top = ConvNorm(top, top, 3)
-        self.from_top = ConvNorm(top, bottom, linear=True)
-        self.from_fine = ConvNorm(fine, bottom, linear=True)
-        self.bottom = ConvNorm(bottom, bottom, 3)
         self.bottom_head, self.top_head, self.coarse_head = (
-            _slot_head(width, classes, priors) for width in (bottom, top, top)
+            _slot_head(width, classes, priors) for width in (BOTTOM, TOP, TOP)
         )
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        fine, middle, coarse = self.encoder(pixels)
-        coarse = self.from_coarse(coarse)
-        top = self.top(merge(self.from_middle(middle), coarse).relu_())
-        bottom = self.bottom(merge(self.from_fine(fine), self.from_top(top)).relu_())
+        bottom, top, coarse = self.features(pixels)
         return self.bottom_head(bottom), self.top_head(top), self.coarse_head(coarse.relu())
 
 

@@ -26,7 +26,9 @@ COARSER = 0.6
 
 _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at this many truths.
 _SCREEN_LOSS = 0.01  # Of the centres. Most of those lie beside other marks, and are searched too.
-_HIGHEST_SCREEN = 0.2  # Objects that all look alike say little of those in other imagery.
+# Objects that all look alike say little of those in other imagery. Under the focal loss, this is
+# the saliency of a spot with one chance in forty of being an object's centre.
+_HIGHEST_SCREEN = 0.35
 _FEWEST_FOR_A_SCREEN = 100  # Fewer found objects cannot vouch for keeping 99%.
 _SHORTEST_SEEN = 6  # In the screener's own pixels.
 _NARROWLY = 0.05  # Above the threshold.

@@ -88,6 +88,8 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     for text in recipe.remarks:
         remark(text)
     card = card_of(corpus, recipe.design)
+    if "screener" in checkpoint.stages and not checkpoint.under("screener.narrow"):
+        card = replace(card, networks=replace(card.networks, screener="sosa"))  # As it was begun.
     detector, screener = fresh_networks(card, recipe)
     if not checkpoint.stages:
         if plan.start:

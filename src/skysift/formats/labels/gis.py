@@ -14,7 +14,7 @@ from skysift.formats.labels.dataset import Dataset, LabelledImage, smallest_boxe
 from skysift.formats.layers import OBJECTS_LAYER, Layer, read_layer, write_layer
 from skysift.formats.overlay import Overlay
 from skysift.formats.results import table
-from skysift.geometry.boxes import edge_middles
+from skysift.geometry.boxes import midlines
 from skysift.names import class_name
 from skysift.scenes.frames import check_one_frame, moved, shared_crs
 from skysift.scenes.prepare import Described
@@ -98,11 +98,8 @@ def _facing(corners: Floats, headings: Floats, described: Described) -> tuple[Fl
     """Start each box that has a heading at the edge that faces that way."""
     fronted = ~np.isnan(headings)
     rows = np.flatnonzero(fronted)
-    middles = edge_middles(corners[rows])
-    ahead, aside = (
-        np.cos(np.radians(described.georeference.spans(*ends)[1] - headings[rows]))
-        for ends in ((middles[:, 2], middles[:, 0]), (middles[:, 3], middles[:, 1]))
-    )
+    bearings = described.georeference.spans(*midlines(corners[rows]))[1].reshape(2, -1)
+    ahead, aside = np.cos(np.radians(bearings - headings[rows]))
     first = np.argmax([ahead, aside, -ahead, -aside], axis=0)
     corners[rows] = corners[rows[:, None], (first[:, None] + np.arange(4)) % 4]
     return corners, fronted
@@ -113,9 +110,9 @@ def write(dataset: Dataset, folder: Path) -> None:
     check_one_frame(headers)
     crs, outlines, sources, headings = shared_crs(headers), [], [], []
     for image, header in zip(dataset.images, headers, strict=True):
-        georeference, middles = header.georeference, edge_middles(image.corners_px)
+        georeference = header.georeference
         outlines.append(moved(georeference.to_map(image.corners_px), georeference.crs, crs))
-        bearings = georeference.spans(middles[:, 2], middles[:, 0])[1]
+        bearings = georeference.spans(*midlines(image.corners_px))[1][: len(image.names)]
         headings.append(np.where(image.fronted, bearings, np.nan))
         sources += [image.path.name] * len(image.names)
     fields = {
