@@ -22,7 +22,7 @@ _BLOCKS_AT_ONCE = 2  # One computes while the other is copied; more would only t
 
 
 class TorchNetworks:
-    """A block's regions come packed into one image, and only the cells that pass come back."""
+    """A block's regions come packed onto pages, and only the cells that pass come back."""
 
     def __init__(self, file: ModelFile, device: str, precision: str) -> None:
         self._file, self._device, self._half = file, device_named(device), _HALVES.get(precision)

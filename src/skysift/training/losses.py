@@ -129,7 +129,7 @@ def saliency_loss(logits: Tensor, truth: Tensor, emphasis: Tensor | None = None)
     """Eq. 9-14, per class over the batch and then averaged. All are (N, classes, h, w).
 
     With an `emphasis` on each salient cell, the cross-entropy is focal. The paper's is balanced by
-    area, and finds a false mark so cheap that it marks three times as much ground.
+    area, and finds a false mark so cheap that it marks far more ground.
     """
     over = (0, 2, 3)
     saliency = logits.sigmoid()

@@ -91,7 +91,7 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     if "screener" in checkpoint.stages and not checkpoint.under("screener.narrow"):
         card = replace(card, networks=replace(card.networks, screener="sosa"))  # As it was begun.
     detector, screener = fresh_networks(card, recipe)
-    if not checkpoint.stages:
+    if "detector" not in checkpoint.stages:
         if plan.start:
             start_from_model(detector, card, plan.start)
         else:
