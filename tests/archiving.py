@@ -31,7 +31,7 @@ def same_objects(ours, theirs):
 class GradedReader(ColourReader):
     """An object scores a hundredth of its length."""
 
-    def detect(self, pixels, thresholds):
+    def detect(self, pixels, thresholds, pages=()):
         found, cells = super().detect(pixels, np.zeros(3))
         found.scores[:] = np.minimum(lengthwise(found.boxes)[:, 2] / 100, 1)
         kept = found.scores >= thresholds[found.labels]
@@ -45,7 +45,7 @@ def run_and_die(words, block, delay_s):
     class Doomed(ColourReader):
         begun = iter(range(10**6))
 
-        def detect(self, pixels, thresholds):
+        def detect(self, pixels, thresholds, pages=()):
             if next(self.begun) == block:
                 threading.Timer(delay_s, os.kill, (os.getpid(), signal.SIGKILL)).start()
             return super().detect(pixels, thresholds)
@@ -61,7 +61,7 @@ def dask_setup(worker):
     doom = Path(worker.local_directory).parents[1] / "doom"
 
     class Mortal(ColourReader):
-        def detect(self, pixels, thresholds):
+        def detect(self, pixels, thresholds, pages=()):
             if self.searched_px and doom.exists() and doom.read_text() == str(os.getpid()):
                 os.kill(os.getpid(), signal.SIGKILL)
             return super().detect(pixels, thresholds)

@@ -48,8 +48,8 @@ class ColourReader:
         self.searched_px = 0
         self.screened_px = 0
 
-    def detect(self, pixels, thresholds):
-        self.searched_px += pixels.shape[0] * pixels.shape[1]
+    def detect(self, pixels, thresholds, pages=()):
+        self.searched_px += sum(page.area for page in pages) or pixels.shape[0] * pixels.shape[1]
         boxes, labels = [], []
         for label, mask in enumerate(_masks(pixels, 100)):
             for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:

@@ -94,7 +94,7 @@ def test_geojson_is_valid_and_wound_anticlockwise(model, tmp_path):
 class Crowds(ColourReader):
     """Finds a ship every 32 pixels."""
 
-    def detect(self, pixels, thresholds):
+    def detect(self, pixels, thresholds, pages=()):
         cells = np.mgrid[4 : pixels.shape[1] : 32, 4 : pixels.shape[0] : 32].reshape(2, -1).T * 1.0
         boxes = np.column_stack([cells, np.tile([6, 4, 0], (len(cells), 1))])
         return Candidates.seen(boxes, np.zeros(len(cells), int), np.full(len(cells), 0.9)), cells

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import skysift
+from skysift.geometry.windows import Window
 from skysift.models import compiling
 from skysift.models.runtime import OpenVINONetworks, fixed_sides, import_openvino
 from skysift.reports.drawn_scene import draw_scene
@@ -45,6 +46,16 @@ def test_the_fixed_shapes_are_those_of_a_whole_block_and_chunk(cache, monkeypatc
     planes = [skysift.detect(scene, classes="plane", screen=on).counts() for on in (True, False)]
     fixed = {network: fixed_sides(skysift.load().card, network)[0] for network in shapes}
     assert (shapes, planes) == (fixed, [{"plane": 24}] * 2)
+
+
+def test_pages_give_what_each_gives_alone_in_its_place():
+    networks, least = skysift.load().networks(1), np.full(15, 0.3)
+    pixels = np.zeros((768, 512, 3), np.uint8)
+    pixels[512:, :256] = PIXELS
+    paged, _ = networks.detect(pixels, least, [Window(0, 0, 512, 512), Window(0, 512, 256, 768)])
+    alone, _ = networks.detect(PIXELS, least)
+    assert len(alone)
+    assert paged.boxes == pytest.approx(alone.boxes + [0, 512, 0, 0, 0])
 
 
 def test_only_the_newest_are_kept(cache, monkeypatch):

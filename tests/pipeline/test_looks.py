@@ -18,7 +18,7 @@ class Recorder(ColourReader):
         super().__init__()
         self.shapes = []
 
-    def detect(self, pixels, thresholds):
+    def detect(self, pixels, thresholds, pages=()):
         self.shapes.append(pixels.shape[:2])
         return super().detect(pixels, thresholds)
 

@@ -39,16 +39,15 @@ def test_the_marks_of_a_levels_longest_object_are_not_cut():
 @given(blobs)
 def test_each_window_is_on_one_page_at_its_size_and_none_overlap(blobs):
     windows = [Window(x, y, x + w, y + h) for x, y, w, h in blobs]
-    pages = pack(windows)
-    sizes = [(n, p.width, p.height) for page in pages for n, p in page.places.items()]
-    assert sorted(sizes) == [(n, w.width, w.height) for n, w in enumerate(windows)]
-    for canvas, places in pages:
-        assert all(place & canvas == place for place in places.values())
-        assert layers(places.values(), canvas).max() == 1
+    layout = pack(windows)
+    assert [(p.width, p.height) for p in layout.places] == [(w.width, w.height) for w in windows]
+    assert all(any(place & page == place for page in layout.pages) for place in layout.places)
+    assert layers(layout.places, layout.canvas).max() == 1
+    assert layers(layout.pages, layout.canvas).max() == 1
 
 
 def test_a_few_small_windows_take_a_small_page():
-    assert [page.canvas.width for page in pack([Window(0, 0, 4, 4)] * 19)] == [16, 8]
+    assert pack([Window(0, 0, 4, 4)] * 19).pages == [Window(0, 0, 16, 16), Window(0, 16, 8, 24)]
 
 
 @given(st.integers(0, 63), st.integers(0, 63), st.sampled_from([2, 3]))

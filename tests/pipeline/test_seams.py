@@ -82,7 +82,7 @@ def test_objects_at_the_edge_or_at_no_data_are_cut(model):
 class Deferring(ColourReader):
     """Each window takes the cell towards its nearer edge for the one that sees an object best."""
 
-    def detect(self, pixels, thresholds):
+    def detect(self, pixels, thresholds, pages=()):
         found, cells = super().detect(pixels, thresholds)
         return found, cells + np.sign(cells - np.array(pixels.shape[1::-1]) / 2) * 8
 

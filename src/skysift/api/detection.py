@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,8 @@ from skysift.api.team import Team, threads_for
 from skysift.errors import LabelError, MissingInputWarning, RasterError
 from skysift.files import PathLike, check_page_path, clear_staging, staged
 from skysift.formats.areas import Areas, read_areas
-from skysift.formats.results.choosing import check_format_suits, check_result_path
+from skysift.formats.layers import ogr
+from skysift.formats.results.choosing import check_format_suits, check_result_path, format_of
 from skysift.pipeline.journal import FORMAT, Journal, journal_beside, open_journal
 from skysift.pipeline.running import Progressing, run_searches
 from skysift.scenes.prepare import Described, Reading, Source
@@ -129,6 +131,8 @@ class Job:
         with open_journal(journal_beside(output)) as journal, ExitStack() as finishing:
             if len(journal):
                 clear_staging(output, report)
+            if format_of(output).frame == "map":  # So that the writer loads during the search.
+                finishing.enter_context(ThreadPoolExecutor(1)).submit(ogr)
             result = self._search(journal, progress, output)
             # Neither file appears before both are made, or a rerun would stop at the first.
             if report is not None:

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio.raw
 
 from skysift.arrays import Array, Floats
-from skysift.formats.layers import write_columns, writing
+from skysift.formats.layers import ogr, write_columns, writing
 
 Boxes = tuple[Floats, Mapping[str, Array]]
 """(N, 4, 2) corners, and their fields."""
@@ -36,7 +35,7 @@ def write_boxes(path: Path, parts: Iterable[Boxes], **options: Any) -> None:
                 writer.write_array(_batch(_wkb(corners), fields))
         file.seek(0)
         with writing(path), InputStream.from_readable(file) as stream:
-            pyogrio.raw.write_arrow(stream, path, geometry_name="geom", **options)
+            ogr().raw.write_arrow(stream, path, geometry_name="geom", **options)
 
 
 def _wkb(corners: Floats) -> Array:

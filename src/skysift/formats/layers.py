@@ -8,16 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio
-import pyogrio.errors
-import pyogrio.raw
 import shapely
 
 from skysift.arrays import Array
 from skysift.errors import LabelError, OutputError
 
 OBJECTS_LAYER = "objects"
-_FAILURES = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError)
+
+
+def ogr() -> Any:
+    """pyogrio. It loads a GDAL of its own, which a search need not wait for."""
+    import pyogrio.raw
+
+    return pyogrio
+
+
+def _failures() -> tuple[type[Exception], ...]:
+    return ogr().errors.DataSourceError, ogr().errors.DataLayerError
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ def write_columns(
     path: Path, geometries: Array | None, fields: Mapping[str, Array], **options: Any
 ) -> None:
     with writing(path):
-        pyogrio.raw.write(path, geometries, list(fields.values()), list(fields), **options)
+        ogr().raw.write(path, geometries, list(fields.values()), list(fields), **options)
 
 
 @contextmanager
@@ -48,7 +55,7 @@ def writing(path: Path) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
             yield
-    except _FAILURES as error:
+    except _failures() as error:
         raise OutputError(f"cannot write {path.name}: {error}") from error
 
 
@@ -56,14 +63,14 @@ def read_layer(path: Path, *, polygons: bool = False) -> Layer:
     """The file's one layer of geometries, or the objects of a skysift result."""
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            names = [name for name, kind in pyogrio.list_layers(path) if kind]
+            names = [name for name, kind in ogr().list_layers(path) if kind]
             if len(names) != 1 and OBJECTS_LAYER not in names:
                 raise LabelError(
                     f"{path} must have one layer of polygons, and has {', '.join(names) or 'none'}"
                 )
             name = names[0] if len(names) == 1 else OBJECTS_LAYER
-            about, _, geometries, columns = pyogrio.raw.read(path, layer=name, force_2d=True)
-    except _FAILURES as error:
+            about, _, geometries, columns = ogr().raw.read(path, layer=name, force_2d=True)
+    except _failures() as error:
         reason = "it is in no vector format that GDAL knows, or is damaged"
         raise LabelError(
             f"cannot read {path}: {reason if path.exists() else 'there is no such file'}"

@@ -42,7 +42,8 @@ class Window(NamedTuple):
         return Window(self.left + x, self.top + y, self.right + x, self.bottom + y)
 
     def scaled(self, factor: int) -> Window:
-        return Window(*(edge * factor for edge in self))
+        left, top, right, bottom = self
+        return Window(left * factor, top * factor, right * factor, bottom * factor)
 
     def reduced(self, factor: int) -> Window:
         """The cells of side `factor` that this window touches."""
@@ -63,4 +64,4 @@ class Window(NamedTuple):
         cells = self.reduced(side) if self.area else Window(0, 0, 0, 0)
         for row in range(cells.top, cells.bottom):
             for column in range(cells.left, cells.right):
-                yield Window(column, row, column + 1, row + 1).scaled(side)
+                yield Window(column * side, row * side, (column + 1) * side, (row + 1) * side)

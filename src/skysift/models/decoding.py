@@ -32,13 +32,13 @@ def floors_of(card: Card, thresholds: Floats) -> Floats:
     return floors
 
 
-def passing_cells(output: Floats, floors: Floats) -> Cells:
+def passing_cells(output: Floats, floors: Floats, first_row: int = 0) -> Cells:
     """The cells of an (h, w, channels) output in which a channel reaches its floor."""
     height, width, channels = output.shape
     # One flat comparison: NumPy is slow along a short last axis.
-    passing = output.reshape(height, -1) >= np.tile(floors, width)
+    passing = output.reshape(height, -1) >= floors[None].repeat(width, 0).ravel()
     rows, columns = np.divmod(np.unique(np.flatnonzero(passing) // channels), width)
-    return Cells(output[rows, columns], rows, columns)
+    return Cells(output[rows, columns], rows + first_row, columns)
 
 
 def read_candidates(

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from skysift.arrays import Floats, Pixels
 from skysift.geometry.candidates import Candidates
+from skysift.geometry.windows import Window
 
 SALIENCY_STRIDE = 8
 SIZE_STEP = 32
@@ -22,8 +23,13 @@ SCREEN_MARGIN = 16
 class Networks(Protocol):
     """Several threads call these at once."""
 
-    def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
-        """Candidates that reach their class's threshold, and the (N, 2) cells that emitted them."""
+    def detect(
+        self, pixels: Pixels, thresholds: Floats, pages: Sequence[Window] = ()
+    ) -> tuple[Candidates, Floats]:
+        """Candidates that reach their class's threshold, and the (N, 2) cells that emitted them.
+
+        `pages` are parts of the image that hold all of its regions, and may be run apart.
+        """
 
     def prepare(self, network: Literal["detector", "screener"], side: int | None = None) -> object:
         """Make a network ready for squares of a side, or any shape. So does using it, later."""

@@ -8,10 +8,14 @@ from contextlib import contextmanager, nullcontext
 from queue import LifoQueue
 from typing import Any, Literal
 
+import numpy as np
+
 from skysift.arrays import Floats, Pixels
 from skysift.errors import ModelError
 from skysift.geometry.candidates import Candidates
+from skysift.geometry.windows import Window
 from skysift.models.card import Card
+from skysift.models.cells import Cells
 from skysift.models.compiling import compiled
 from skysift.models.decoding import (
     channels_of,
@@ -74,11 +78,22 @@ class OpenVINONetworks:
         self._requests: dict[tuple[Network, _Kind], LifoQueue[Any]] = {}
         self._locks: dict[tuple[Network, _Kind], threading.Lock] = {}
 
-    def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
-        floors = floors_of(self._file.card, thresholds)
-        with self._outputs("detector", pixels) as outputs:
-            passing = [passing_cells(output, floors) for output in outputs]
-        return read_candidates(self._file.card, passing, thresholds)
+    def detect(
+        self, pixels: Pixels, thresholds: Floats, pages: Sequence[Window] = ()
+    ) -> tuple[Candidates, Floats]:
+        floors, whole = floors_of(self._file.card, thresholds), Window(0, 0, *pixels.shape[1::-1])
+        passing = []
+        for page in pages or [whole]:
+            shown = np.ascontiguousarray(pixels[page.within(whole)])
+            with self._outputs("detector", shown) as maps:
+                passing.append(
+                    [passing_cells(one, floors, page.top * len(one) // page.height) for one in maps]
+                )
+        joined = [
+            Cells(*map(np.concatenate, zip(*each, strict=True)))
+            for each in zip(*passing, strict=True)
+        ]
+        return read_candidates(self._file.card, joined, thresholds)
 
     def screen(self, pixels: Pixels, classes: Sequence[int]) -> Floats:
         with self._outputs("screener", pixels) as (logits,):

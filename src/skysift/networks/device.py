@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from skysift.arrays import Floats, Pixels
 from skysift.errors import ModelError, OptionError
 from skysift.geometry.candidates import Candidates
+from skysift.geometry.windows import Window
 from skysift.models.cells import Cells
 from skysift.models.decoding import channels_of, floors_of, read_candidates, read_saliency
 from skysift.models.file import ModelFile, Network, weights_name
@@ -22,14 +23,16 @@ _BLOCKS_AT_ONCE = 2  # One computes while the other is copied; more would only t
 
 
 class TorchNetworks:
-    """A block's regions come packed onto pages, and only the cells that pass come back."""
+    """A block's regions come packed into one image, and only the cells that pass come back."""
 
     def __init__(self, file: ModelFile, device: str, precision: str) -> None:
         self._file, self._device, self._half = file, device_named(device), _HALVES.get(precision)
         self._networks: dict[Network, nn.Module] = {}
         self._loading, self._running = threading.Lock(), threading.Semaphore(_BLOCKS_AT_ONCE)
 
-    def detect(self, pixels: Pixels, thresholds: Floats) -> tuple[Candidates, Floats]:
+    def detect(
+        self, pixels: Pixels, thresholds: Floats, pages: Sequence[Window] = ()
+    ) -> tuple[Candidates, Floats]:
         card, passing = self._file.card, []
         with self._outputs("detector", pixels) as outputs:
             floors = torch.from_numpy(floors_of(card, thresholds)).to(self._device)

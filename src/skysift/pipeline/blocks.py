@@ -14,6 +14,7 @@ from skysift.geometry.candidates import Candidates
 from skysift.pipeline.looks import Look, looks_at
 from skysift.pipeline.screening import CELL, Ground, ground_of
 from skysift.pipeline.search import Block, Search
+from skysift.scenes.gdal import set_up
 from skysift.scenes.scene import LEVEL_STEP
 
 _OUTLINE = np.array([(x, y) for x in (-0.5, 0, 0.5) for y in (-0.5, 0, 0.5) if x or y])
@@ -29,6 +30,7 @@ class Outcome:
     ground: Array
 
 
+@set_up()
 def search_block(search: Search, block: Block) -> Outcome:
     ground = ground_of(search, block)
     marked, parts = ground == Ground.SEARCHED, []
@@ -41,7 +43,7 @@ def search_block(search: Search, block: Block) -> Outcome:
 
 
 def _candidates(search: Search, block: Block, look: Look) -> Candidates:
-    found, cells = search.networks.detect(look.pixels, search.thresholds)
+    found, cells = search.networks.detect(look.pixels, search.thresholds, look.pages)
     if not len(found):
         return found
     windows, places = np.array(look.windows), np.array(look.places)

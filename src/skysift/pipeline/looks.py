@@ -11,7 +11,7 @@ from skysift.arrays import Flags, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
 from skysift.models.networks import BLOCK, MARGIN
-from skysift.pipeline.regions import Page, alone, cover, pack
+from skysift.pipeline.regions import Layout, alone, cover, pack
 from skysift.pipeline.screening import CELL, context_of
 from skysift.pipeline.search import Block, Search
 
@@ -31,6 +31,8 @@ class Look:
     """Where each lies in `pixels`."""
     shrunk: float = 1.0
     """The level's pixels per pixel of the image."""
+    pages: Sequence[Window] = ()
+    """As `Networks.detect` takes them."""
 
 
 def looks_at(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
@@ -47,38 +49,31 @@ def _regions(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
     margin = 1 if search.screened and search.area is None else MARGIN // CELL
     whole = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
     cores, windows = [whole], [whole.grown(MARGIN // CELL) & limits]
-    pages = [alone(windows[0])]
+    layout = alone(windows[0])
     if marked.mean() * _PACKED_COST < 1:
         context = context_of(search, block, marked)
         seen = cache(partial(_with_context, context=context, margin=margin))
         for regions, lay in _plans(marked, seen, margin):
             shown = [seen(region).shifted(*origin[:2]) & limits for region in regions]
-            if _area(laid := lay(shown)) * _PACKED_COST < _area(pages):
-                cores, windows, pages = [one.shifted(*origin[:2]) for one in regions], shown, laid
-    for page in pages:
-        canvas = page.canvas.scaled(CELL)
-        look = Look(
-            np.zeros((canvas.height, canvas.width, 3), np.uint8),
-            [cores[number].scaled(CELL) for number in page.places],
-            [windows[number].scaled(CELL) for number in page.places],
-            [place.scaled(CELL) for place in page.places.values()],
-        )
-        for window, place in zip(look.windows, look.places, strict=True):
-            search.scene.read(window, block.level, look.pixels[place.within(canvas)])
-        yield look
+            if (laid := lay(shown)).area * _PACKED_COST < layout.area:
+                cores, windows, layout = [one.shifted(*origin[:2]) for one in regions], shown, laid
+    canvas = layout.canvas.scaled(CELL)
+    cores, windows, places, pages = (
+        [one.scaled(CELL) for one in some] for some in (cores, windows, *layout)
+    )
+    pixels = np.zeros((canvas.height, canvas.width, 3), np.uint8)
+    for window, place in zip(windows, places, strict=True):
+        search.scene.read(window, block.level, pixels[place.within(canvas)])
+    yield Look(pixels, cores, windows, places, pages=pages)
 
 
 def _plans(
     marked: Flags, seen: Callable[[Window], Window], margin: int
-) -> Iterator[tuple[list[Window], Callable[[list[Window]], list[Page]]]]:
+) -> Iterator[tuple[list[Window], Callable[[list[Window]], Layout]]]:
     """Regions that hold the marks, and how to lay them out."""
     if margin > 1:  # Cutting such ground to pages would mostly add margins.
-        yield [_around(marked)], lambda shown: [alone(shown[0])]
+        yield [_around(marked)], lambda shown: alone(shown[0])
     yield cover(marked, seen), pack
-
-
-def _area(pages: Sequence[Page]) -> int:
-    return sum(page.canvas.area for page in pages)
 
 
 def _around(cells: Flags) -> Window:

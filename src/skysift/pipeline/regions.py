@@ -18,11 +18,19 @@ from skysift.models.networks import PAGE, SIZE_STEP
 _SIDE = PAGE // SIZE_STEP
 
 
-class Page(NamedTuple):
-    """One image, and the place on it of each of some windows, by their numbers."""
+class Layout(NamedTuple):
+    """Where some windows lie on one image, and the parts of it that are each shown apart."""
 
-    canvas: Window
-    places: dict[int, Window]
+    places: list[Window]
+    pages: list[Window]
+
+    @property
+    def canvas(self) -> Window:
+        return self.pages[0]._replace(bottom=self.pages[-1].bottom)
+
+    @property
+    def area(self) -> int:
+        return sum(page.area for page in self.pages)
 
 
 def cover(marked: Flags, seen: Callable[[Window], Window]) -> list[Window]:
@@ -81,45 +89,51 @@ def _thinnest(counts: Ints) -> tuple[float, int]:
     return float(costs[best]), best + 1
 
 
-def alone(window: Window) -> Page:
-    """A page for one window of any size."""
+def alone(window: Window) -> Layout:
+    """One page for one window of any size."""
     place = Window(0, 0, window.width, window.height)
-    return Page(place.snapped(4 if place.area > 100 else 2), {0: place})
+    return Layout([place], [place.snapped(4 if place.area > 100 else 2)])
 
 
-def pack(windows: Sequence[Window]) -> list[Page]:
-    """Few pages that hold all the windows. The last has half the side, if that is enough."""
-    numbered = dict(enumerate(windows))
-    pages = min((_pack(numbered, order, _SIDE) for order in ("area", "height")), key=_bulk)
-    last = {number: windows[number] for number in pages[-1].places}
-    fits = all(max(one.width, one.height) <= _SIDE // 2 for one in last.values())
-    if fits and len(smaller := _pack(last, "area", _SIDE // 2)) == 1:
-        pages[-1:] = smaller
-    return pages
+def pack(windows: Sequence[Window]) -> Layout:
+    """Few pages, one below another. The last has half the side, if that is enough."""
+    places, pages = min((_pack(windows, order, _SIDE) for order in ("area", "height")), key=_bulk)
+    top = pages[-1].top
+    last = [number for number, place in enumerate(places) if place.top >= top]
+    if all(max(places[n].width, places[n].height) <= _SIDE // 2 for n in last):
+        smaller = _pack([places[number] for number in last], "area", _SIDE // 2)
+        if len(smaller.pages) == 1:
+            pages[-1] = smaller.pages[0].shifted(0, top)
+            for number, place in zip(last, smaller.places, strict=True):
+                places[number] = place.shifted(0, top)
+    return Layout(places, pages)
 
 
-def _bulk(pages: Sequence[Page]) -> tuple[int, int]:
-    return len(pages), sum(place.area for place in pages[-1].places.values())
+def _bulk(layout: Layout) -> tuple[int, int]:
+    top = layout.pages[-1].top
+    return top, sum(place.area for place in layout.places if place.top >= top)
 
 
-def _pack(windows: dict[int, Window], order: str, side: int) -> list[Page]:
+def _pack(windows: Sequence[Window], order: str, side: int) -> Layout:
     """Largest `order` first, each window takes the first gap that holds it, from the top left."""
-    pages: list[Page] = []
-    free: list[int] = []  # A bit for each cell. The pages lie one below another, a row apart.
-    for number in sorted(windows, key=lambda number: -getattr(windows[number], order)):
+    places, pages = list(windows), list[Window]()
+    free: list[int] = []  # A bit for each cell, and a row that is never free after each page.
+    for number in sorted(range(len(windows)), key=lambda number: -getattr(windows[number], order)):
         across, down = windows[number].width, windows[number].height
         for top in range(len(free) + 1):
             if top == len(free):
                 free += [2**side - 1] * side + [0]
-                pages.append(Page(Window(0, 0, side, side), {}))
-            if free[top] and (starts := _run_starts(reduce(and_, free[top : top + down]), across)):
+                pages.append(Window(0, 0, side, side).shifted(0, side * len(pages)))
+            if free[top].bit_count() >= across and (
+                starts := _run_starts(reduce(and_, free[top : top + down]), across)
+            ):
                 break
         left = (starts & -starts).bit_length() - 1
         for row in range(top, top + down):
             free[row] ^= (2**across - 1) << left
-        page, top = divmod(top, side + 1)
-        pages[page].places[number] = Window(left, top, left + across, top + down)
-    return pages
+        top -= top // (side + 1)
+        places[number] = Window(left, top, left + across, top + down)
+    return Layout(places, pages)
 
 
 def _run_starts(bits: int, length: int) -> int:

@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import rasterio
@@ -35,12 +35,12 @@ def _without_secrets(record: logging.LogRecord) -> bool:
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
-    """Set GDAL up on this thread, and turn its failures into one line that names the file."""
+    """Set GDAL up, and turn its failures into one line that names the file."""
     if "://" in path or path.lower().endswith(".vrt"):  # GDAL's warnings quote URLs whole.
         for name in ("rasterio._env", "rasterio._err"):
             logging.getLogger(name).addFilter(_without_secrets)
     try:
-        with nullcontext() if getattr(_thread, "is_set_up", False) else _set_up():
+        with set_up():
             yield
     except (RasterioError, CPLE_BaseError) as error:
         cause: BaseException = error
@@ -50,7 +50,11 @@ def reading(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def _set_up() -> Iterator[None]:
+def set_up() -> Iterator[None]:
+    """GDAL's settings for this thread. Around many reads, it spares each of them the cost."""
+    if getattr(_thread, "is_set_up", False):
+        yield
+        return
     retrying = {name: os.environ.get(name, value) for name, value in _RETRYING.items()}
     with rasterio.Env(
         GDAL_CACHEMAX=48 * 2**20,

@@ -5,7 +5,7 @@ Level 0 is the raster resampled and turned the right way by its `View`. Each fur
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -152,9 +152,8 @@ class Scene:
         return self._cache.get((self._key, "overview", shrink, chunk), render)
 
     def _values(self, window: Window, width: int, height: int) -> tuple[Array, Array | None]:
-        corners = self.to_raster(np.reshape(window, (2, 2)).astype(float))
-        corners = np.clip(np.sort(corners, axis=0), 0, [self.raster.width, self.raster.height])
-        left, top, right, bottom = corners.ravel().tolist()
+        left, right = _span(window[::2], self.width, self.raster.width, flip=self.view.flip_x)
+        top, bottom = _span(window[1::2], self.height, self.raster.height, flip=self.view.flip_y)
         values, valid = self.raster.read((left, top, right, bottom), width, height)
         turn = np.s_[:: -1 if self.view.flip_y else 1, :: -1 if self.view.flip_x else 1]
         return values[turn], None if valid is None else valid[turn]
@@ -189,6 +188,12 @@ class Scene:
             values = values[::4].take(np.arange(0, chunk.width, 4), axis=1)
             kept = _not_blank(values) if valid is None else _not_blank(values) & valid[::4, ::4]
             yield values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
+
+
+def _span(edges: Sequence[int], ours: int, theirs: int, *, flip: bool) -> tuple[float, float]:
+    """Two level-0 edges on one axis, in the raster's own pixels and in rising order."""
+    first, last = (min(edge * (theirs / ours), theirs) for edge in edges)
+    return (theirs - last, theirs - first) if flip else (first, last)
 
 
 def _assembled(
