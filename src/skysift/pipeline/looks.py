@@ -16,6 +16,8 @@ from skysift.pipeline.screening import CELL, context_of
 from skysift.pipeline.search import Block, Search
 
 _PACKED_COST = 1.15  # Per pixel, beside a whole block.
+_FULL = Window(0, 0, BLOCK + 2 * MARGIN, BLOCK + 2 * MARGIN).reduced(CELL)
+_WORTH_PADDING = 0.4  # A coarse level's few blocks have a shape each, which costs more than black.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def _regions(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
     whole = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
     cores, windows = [whole], [whole.grown(MARGIN // CELL) & limits]
     layout = alone(windows[0])
+    if block.level and layout.area > _WORTH_PADDING * _FULL.area:
+        layout = layout._replace(pages=[_FULL])
     if marked.mean() * _PACKED_COST < 1:
         context = context_of(search, block, marked)
         seen = cache(partial(_with_context, context=context, margin=margin))
