@@ -1,4 +1,4 @@
-"""Train a model's screener further, leave its detector as it is, and calibrate both anew."""
+"""Train a model's screener further, and leave its detector as it is."""
 
 import argparse
 from dataclasses import replace
@@ -8,8 +8,20 @@ import skysift
 from skysift.api.data import dataset_at
 from skysift.formats.images import images_in
 from skysift.formats.labels.dataset import LabelledImage
-from skysift.models.file import ModelFile, rewrite_card
+from skysift.models.file import ModelFile, write_model
 from skysift.training.run import Plan, run
+
+
+def keep_detector(start: ModelFile, made: ModelFile) -> None:
+    """Quantising it again would round it otherwise, and so change its answers."""
+    parts = {name: (made if "screener" in name else start).part(name) for name in made.parts}
+    classes = [
+        replace(old, screen_threshold=new.screen_threshold)
+        for old, new in zip(start.card.classes, made.card.classes, strict=True)
+    ]
+    training = start.card.training | {"screener": made.card.training["screener"]}
+    card = replace(start.card, classes=classes, networks=made.card.networks, training=training)
+    write_model(made.path, card, parts)
 
 
 def main() -> None:
@@ -24,9 +36,7 @@ def main() -> None:
     name, minutes = start.card.training["data"], options.minutes
     plan = Plan(dataset, name, empty, start, minutes, "", options.output, detector_share=0)
     run(plan, lambda *_: None, print)
-    made = ModelFile(options.output)
-    training = start.card.training | {"screener": made.card.training["screener"]}
-    rewrite_card(made, replace(made.card, training=training))
+    keep_detector(start, ModelFile(options.output))
 
 
 if __name__ == "__main__":

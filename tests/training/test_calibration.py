@@ -27,9 +27,10 @@ def test_the_threshold_lies_midway_between_false_and_true():
     assert with_thresholds(CARD, [trial()]).classes[0].threshold == 0.4
 
 
-def test_the_screen_lies_at_the_faintest_hundredth_of_the_objects():
-    faint = replace(trial(), saliency=trial().saliency / 10)
-    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.041
+def test_the_screen_lies_surely_under_the_faintest_hundredth_of_the_objects():
+    """Of 500, under 2 are that faint in 4% of samples, and under 3 in 12%: so the second."""
+    faint = replace(trial(), saliency=np.arange(1, 1001) / 1000)
+    assert with_screen(CARD, [faint]).classes[0].screen_threshold == 0.002
     assert with_screen(CARD, [trial()]).classes[0].screen_threshold == 0.35
 
 

@@ -25,6 +25,7 @@ COARSER = 0.6
 """The screen is also tried on the scenes shrunk to this, as a coarser sensor would show them."""
 
 _POOLED_WEIGHT = 100  # A class's own F1 counts as much as the pooled one at this many truths.
+_DOUBT = 0.1
 _SCREEN_LOSS = 0.01  # Of the centres. Most of those lie beside other marks, and are searched too.
 # Objects that all look alike say little of those in other imagery. Under the focal loss, this is
 # the saliency of a spot with one chance in forty of being an object's centre.
@@ -129,6 +130,16 @@ def with_thresholds(card: Card, trials: Sequence[Trial]) -> Card:
     return replace(card, classes=entries)
 
 
+def _surely_reached(values: Floats) -> float:
+    """What all but `_SCREEN_LOSS` of such values reach, allowing for how few have been seen.
+
+    How many of these lie under that true level is nearly Poisson. Under 230 give their lowest.
+    """
+    expected, counts = _SCREEN_LOSS * len(values), np.arange(1, len(values))
+    chances = np.exp(np.cumsum([-expected, *np.log(expected / counts)]))
+    return float(np.sort(values)[max(int(np.sum(chances.cumsum() <= _DOUBT)) - 1, 0)])
+
+
 def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     """Each class gets a saliency that nearly all of its found objects reach.
 
@@ -153,7 +164,7 @@ def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
     for entry, values, reached, vote, doubtful in zip(
         card.classes, own, ground, votes, narrow, strict=True
     ):
-        least = min(float(np.quantile(values, _SCREEN_LOSS)), _HIGHEST_SCREEN) if len(values) else 0
+        least = min(_surely_reached(values), _HIGHEST_SCREEN) if len(values) else 0
         kept = np.interp(least, _LEVELS, reached) / max(reached[0], 1)
         usable = kept < 0.6 and vote >= 0 and len(values) >= _FEWEST_FOR_A_SCREEN
         usable &= doubtful <= _MOST_FOUND_NARROWLY * len(values)
