@@ -6,9 +6,9 @@ Those of Dask's own stay pending for ever if the scheduler goes while an answer 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from typing import Any, TypeVar
+from typing import Any
 
-Made = TypeVar("Made")
+from skysift.threads import Made
 
 _WATCH_EVERY_S = 1
 

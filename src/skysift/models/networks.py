@@ -14,10 +14,11 @@ SIZE_STEP = 32
 BLOCK = 1536
 MARGIN = 64
 """The context that a block reads on each side."""
-PAGE = 512
-"""The side of the images onto which regions are packed."""
 SCREEN_MARGIN = 16
 """The same for the screener, in its own pixels."""
+FULL_SIDE = BLOCK + 2 * MARGIN
+PAGE = 512
+"""The side of the images onto which regions are packed."""
 
 
 class Networks(Protocol):

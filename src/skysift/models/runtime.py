@@ -25,7 +25,7 @@ from skysift.models.decoding import (
     read_saliency,
 )
 from skysift.models.file import ModelFile, Network, graph_name
-from skysift.models.networks import BLOCK, MARGIN, PAGE, SCREEN_MARGIN
+from skysift.models.networks import BLOCK, FULL_SIDE, PAGE, SCREEN_MARGIN
 
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
@@ -42,7 +42,7 @@ _STARTING, _STARTED = threading.Lock(), threading.Event()
 def fixed_sides(card: Card, network: Network) -> tuple[int, ...]:
     """The sides of the squares that a network mostly sees, a whole block's first."""
     if network == "detector":
-        return BLOCK + 2 * MARGIN, PAGE
+        return FULL_SIDE, PAGE
     return (BLOCK // card.networks.screen_shrink + 2 * SCREEN_MARGIN,)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from skysift.arrays import Flags, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
-from skysift.models.networks import BLOCK, MARGIN
+from skysift.models.networks import BLOCK, FULL_SIDE, MARGIN
 from skysift.pipeline.regions import Layout, alone, cover, pack
 from skysift.pipeline.screening import CELL, context_of
 from skysift.pipeline.search import Block, Search
 
 _PACKED_COST = 1.15  # Per pixel, beside a whole block.
-_FULL = Window(0, 0, BLOCK + 2 * MARGIN, BLOCK + 2 * MARGIN).reduced(CELL)
+_FULL = Window(0, 0, FULL_SIDE, FULL_SIDE).reduced(CELL)
 _WORTH_PADDING = 0.4  # A coarse level's few blocks have a shape each, which costs more than black.
 
 

@@ -11,6 +11,7 @@ from skysift.arrays import Array, Flags, Floats, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.networks import BLOCK, SALIENCY_STRIDE, SCREEN_MARGIN, SIZE_STEP, Networks
 from skysift.pipeline.search import Block, Search
+from skysift.scenes.raster import any_band
 from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
 
 CELL = SIZE_STEP
@@ -97,7 +98,7 @@ def _has_data(search: Search, core: Window, level: int, inside: Flags) -> Flags:
 
 
 def _not_black(probes: Pixels) -> Flags:
-    return _pooled(probes[..., 0] | probes[..., 1] | probes[..., 2], 4)
+    return _pooled(any_band(probes != 0), 4)
 
 
 def context_of(search: Search, block: Block, marked: Flags) -> Flags:
