@@ -1,25 +1,28 @@
 """`skysift convert`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 import skysift
-from skysift.cli.options import LabelField, Labels, Split
+from skysift.cli import options
 from skysift.cli.terminal import remark
 
 
-def convert(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="Labelled images, as for train.")],
-    target: Annotated[Path, Argument(metavar="TARGET", help="A new folder.")],
-    to: Annotated[str, Option(metavar="FORMAT", help="dota, yolo-obb, coco, voc or vector.")],
-    split: Split = "train",
-    labels: Labels = None,
-    label_field: LabelField = None,
-) -> None:
-    """Write labelled images in another layout."""
-    notes = skysift.convert(source, target, to, split=split, labels=labels, label_field=label_field)
+@command()
+@argument("source", type=Path)
+@argument("target", type=Path)
+@option("--to", required=True, metavar="FORMAT", help="dota, yolo-obb, coco, voc or vector.")
+@options.split
+@options.labels
+@options.label_field
+def convert(source: Path, target: Path, to: str, **given: Any) -> None:
+    """Write labelled images in another layout.
+
+    SOURCE is labelled images, as for train. TARGET is a new folder.
+    """
+    notes = skysift.convert(source, target, to, **given)
     for note in notes:
         remark(note)
     print(f"The {to} dataset is in {target}")

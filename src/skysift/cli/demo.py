@@ -2,21 +2,21 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument
+from click import argument, command
 
+from skysift.cli import options
 from skysift.cli.detect import print_result
-from skysift.cli.options import Overwrite
 
 
-def demo(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where to leave the files.")] = Path(
-        "skysift-demo"
-    ),
-    overwrite: Overwrite = False,
-) -> None:
-    """Draw a scene, and run the bundled model on it."""
+@command()
+@argument("folder", type=Path, default="skysift-demo")
+@options.overwrite
+def demo(folder: Path, overwrite: bool) -> None:
+    """Draw a scene, and run the bundled model on it.
+
+    The files are left in FOLDER. Default: skysift-demo.
+    """
     started = time.perf_counter()
     from skysift.api.demo import OBJECTS, PICTURE, SCENE, run_demo
 

@@ -3,22 +3,13 @@
 import os
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option
+from click import argument, command, option
 
-from skysift.cli.options import (
-    Bands,
-    Gsd,
-    Height,
-    ModelOption,
-    NoScreen,
-    Overwrite,
-    Workers,
-    band_numbers,
-    threshold_of,
-)
+from skysift.cli import options
 from skysift.cli.terminal import complain, print_table, progress_bar, remark
 
 if TYPE_CHECKING:
@@ -28,47 +19,49 @@ _MOST_AREAS_SHOWN = 30
 _LARGE_BYTES = 16 * 2**20
 
 
+@command()
+@argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+@options.path(
+    "-o",
+    "--output",
+    required=True,
+    metavar="OUT",
+    help=".gpkg, .geojson, .fgb, .shp, .csv or .zip (DOTA Task 1).",
+)
+@options.model
+@option("--classes", metavar="plane,ship", help="What to find. Fewer is faster. Default: all.")
+@option("--threshold", metavar="X|fuzzy", help="The least score. Default: calibrated per class.")
+@options.no_screen
+@options.gsd
+@options.bands
+@options.height
+@options.path("--area", help="Search only in these polygons, and count in each.")
+@options.path("--report", metavar="FILE.html", help="Also write a page with pictures.")
+@option("--device", metavar="D", help="cuda, cuda:1 or another of PyTorch's. Default: cpu.")
+@options.workers
+@option("--scheduler", metavar="ADDRESS", help="Search on this Dask scheduler's workers.")
+@options.overwrite
 def detect(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Rasters, folders or URLs.")],
-    output: Annotated[
-        Path,
-        Option(
-            "-o",
-            "--output",
-            metavar="OUT",
-            help=".gpkg, .geojson, .fgb, .shp, .csv or .zip (DOTA Task 1).",
-        ),
-    ],
-    model: ModelOption = None,
-    classes: Annotated[
-        str | None,
-        Option(metavar="plane,ship", help="What to find. Fewer is faster. Default: all."),
-    ] = None,
-    threshold: Annotated[
-        str | None,
-        Option(metavar="X|fuzzy", help="The least score. Default: calibrated per class."),
-    ] = None,
-    no_screen: NoScreen = False,
-    gsd: Gsd = None,
-    bands: Bands = None,
-    height: Height = None,
-    area: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Search only in these polygons, and count in each."),
-    ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page with pictures.")
-    ] = None,
-    device: Annotated[
-        str | None, Option(metavar="D", help="cuda, cuda:1 or another of PyTorch's. Default: cpu.")
-    ] = None,
-    workers: Workers = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Search on this Dask scheduler's workers.")
-    ] = None,
-    overwrite: Overwrite = False,
+    inputs: tuple[str, ...],
+    output: Path,
+    model: str | None,
+    classes: str | None,
+    threshold: str | None,
+    no_screen: bool,
+    gsd: float | None,
+    bands: list[int] | None,
+    height: float | None,
+    area: Path | None,
+    report: Path | None,
+    device: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
 ) -> None:
-    """Find objects in rasters."""
+    """Find objects in rasters.
+
+    INPUT is rasters, folders or URLs.
+    """
     started = time.perf_counter()
     from skysift.api.model import load
     from skysift.threads import usable_cores
@@ -91,11 +84,13 @@ def detect(
         from skysift.scenes.prepare import Reading
 
         check_targets(output, report, overwrite=overwrite)
-        least, reading = threshold_of(threshold), Reading(gsd, band_numbers(bands), height)
+        least, reading = options.threshold_of(threshold), Reading(gsd, bands, height)
         job = Job.planned(inputs, chosen, classes, least, screen, reading, area, workers, client)
         advance = stack.enter_context(progress_bar("Searching"))
         try:
-            result = job.deliver(output, report, advance, overwrite=overwrite)
+            result = replace(job, may_spawn=True).deliver(
+                output, report, advance, overwrite=overwrite
+            )
         except KeyboardInterrupt:
             remark("stopped; the same command goes on from here")
             raise
@@ -103,7 +98,7 @@ def detect(
     for reason in result.missing.values():
         complain(f"{reason}; it is missing from {output}")
     if result.missing:
-        raise Exit(1)
+        raise SystemExit(1)
 
 
 def print_result(result: "Result", output: Path, seconds: float) -> None:

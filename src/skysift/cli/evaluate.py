@@ -2,72 +2,56 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
-from typer import Option
+from click import Choice, command, option
 
 import skysift
-from skysift.cli.options import (
-    AsJson,
-    Data,
-    Gsd,
-    LabelField,
-    LabelledArea,
-    Labels,
-    ModelOption,
-    NoScreen,
-    Overwrite,
-    threshold_of,
-)
+from skysift.cli import options
 from skysift.cli.terminal import print_table, progress_bar, remark
 from skysift.files import check_page_path
-from skysift.reports.tables import circumstances, headline, tables_of
 
 
+@command()
+@options.data
+@options.labels
+@options.label_field
+@options.labelled_area
+@options.model
+@options.path("--detections", help="Score this result instead of running a model.")
+@option(
+    "--protocol",
+    type=Choice(["dota", "voc", "coco"]),
+    help="Default: voc for upright labels, else dota.",
+)
+@option(
+    "--threshold", metavar="X|fuzzy", help="For precision, recall and time. Default: as in detect."
+)
+@options.no_screen
+@options.gsd
+@option("--saliency", is_flag=True, help="Also score the screener's map.")
+@options.path("--report", metavar="FILE.html", help="Also write a page with curves and mistakes.")
+@options.overwrite
+@option("--json", "as_json", is_flag=True, help="Print JSON.")
 def evaluate(
-    data: Data,
-    labels: Labels = None,
-    label_field: LabelField = None,
-    area: LabelledArea = None,
-    model: ModelOption = None,
-    detections: Annotated[
-        Path | None, Option(metavar="FILE", help="Score this result instead of running a model.")
-    ] = None,
-    protocol: Annotated[
-        Literal["dota", "voc", "coco"] | None,
-        Option(help="Default: voc for upright labels, else dota."),
-    ] = None,
-    threshold: Annotated[
-        str | None,
-        Option(metavar="X|fuzzy", help="For precision, recall and time. Default: as in detect."),
-    ] = None,
-    no_screen: NoScreen = False,
-    gsd: Gsd = None,
-    saliency: Annotated[bool, Option("--saliency", help="Also score the screener's map.")] = False,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page with curves and mistakes.")
-    ] = None,
-    overwrite: Overwrite = False,
-    as_json: AsJson = False,
+    threshold: str | None,
+    no_screen: bool,
+    report: Path | None,
+    overwrite: bool,
+    as_json: bool,
+    **given: Any,
 ) -> None:
-    """Score a model, or a result, against labels."""
+    """Score a model, or a result, against labels.
+
+    DATA is a folder of labelled images, or rasters with --labels.
+    """
+    from skysift.reports.tables import circumstances, headline, tables_of
+
     if report is not None:
         check_page_path(report, overwrite=overwrite)
+    least = options.threshold_of(threshold)
     with progress_bar("Scoring") as advance:
-        scores = skysift.evaluate(
-            data,
-            labels=labels,
-            label_field=label_field,
-            area=area,
-            model=model,
-            detections=detections,
-            protocol=protocol,
-            threshold=threshold_of(threshold),
-            screen=not no_screen,
-            saliency=saliency,
-            gsd=gsd,
-            progress=advance,
-        )
+        scores = skysift.evaluate(**given, threshold=least, screen=not no_screen, progress=advance)
     for note in scores.notes:
         remark(note)
     summary = scores.summary()

@@ -2,47 +2,46 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Option
+from click import argument, command
 
-from skysift.cli.options import (
-    Bands,
-    Gsd,
-    LabelField,
-    LabelledArea,
-    Labels,
-    ModelOption,
-    Overwrite,
-    Split,
-    band_numbers,
-)
+from skysift.cli import options
 from skysift.cli.terminal import print_table
 
 if TYPE_CHECKING:
     from skysift.models.card import Card
 
 
+@command(short_help="Describe a raster, a dataset's labels or a model.")
+@argument("path", metavar="RASTER|DATA|MODEL")
+@options.model
+@options.gsd
+@options.bands
+@options.labels
+@options.label_field
+@options.labelled_area
+@options.split
+@options.path(
+    "--sheet", metavar="FILE.jpg", help="For a dataset's contact sheet. Default: a temporary file."
+)
+@options.overwrite
 def info(
-    path: Annotated[
-        str, Argument(metavar="RASTER|DATA|MODEL", help="`default` is the bundled model.")
-    ],
-    model: ModelOption = None,
-    gsd: Gsd = None,
-    bands: Bands = None,
-    labels: Labels = None,
-    label_field: LabelField = None,
-    area: LabelledArea = None,
-    split: Split = "train",
-    sheet: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE.jpg", help="For a dataset's contact sheet. Default: a temporary file."
-        ),
-    ] = None,
-    overwrite: Overwrite = False,
+    path: str,
+    model: str | None,
+    gsd: float | None,
+    bands: list[int] | None,
+    labels: Path | None,
+    label_field: str | None,
+    area: Path | None,
+    split: str,
+    sheet: Path | None,
+    overwrite: bool,
 ) -> None:
-    """Say how a raster will be read, what a model knows, or what is in a dataset's labels."""
+    """Say how a raster will be read, what a model knows, or what is in a dataset's labels.
+
+    `default` is the bundled model.
+    """
     from skysift.api.audit import class_table, findings, write_sheet
     from skysift.api.data import dataset_at
     from skysift.api.inspection import raster_facts
@@ -59,7 +58,7 @@ def info(
         print()
         print_table([*findings(dataset), ("contact sheet", str(sheet))], numbers=False)
     else:
-        reading = Reading(gsd, band_numbers(bands))
+        reading = Reading(gsd, bands)
         print_table(raster_facts(path, reading, load(model).card), numbers=False)
 
 

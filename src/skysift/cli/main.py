@@ -1,45 +1,48 @@
 """The program: its commands, and its one way of failing."""
 
 import sys
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import skysift
 from skysift.cli import convert, demo, detect, evaluate, info, screen, train
 from skysift.cli.terminal import complain
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+_INTERRUPTED = 130
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Program,
+    commands=[
+        demo.demo,
+        detect.detect,
+        screen.screen,
+        train.train,
+        evaluate.evaluate,
+        convert.convert,
+        info.info,
+    ],
 )
-for command in (
-    demo.demo,
-    detect.detect,
-    screen.screen,
-    train.train,
-    evaluate.evaluate,
-    convert.convert,
-    info.info,
-):
-    app.command()(command)
-
-
-@app.callback(invoke_without_command=True)
-def _options(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
+@click.version_option(skysift.__version__, message="skysift %(version)s")
+def _program() -> None:
     """Find, count and measure objects in aerial and satellite scenes of any size."""
-    if version:
-        print(f"skysift {skysift.__version__}")
-        raise typer.Exit
 
 
 def main() -> None:
     try:
-        app(prog_name="skysift")
+        _program(prog_name="skysift")
     except (skysift.SkysiftError, OSError) as error:
         complain(str(error))
         sys.exit(1)

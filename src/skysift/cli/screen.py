@@ -1,42 +1,31 @@
 """`skysift screen`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 import skysift
-from skysift.cli.options import Bands, Gsd, Height, ModelOption, Overwrite, Workers, band_numbers
+from skysift.cli import options
 from skysift.cli.terminal import progress_bar, remark
 
 
-def screen(
-    source: Annotated[str, Argument(metavar="INPUT", help="A raster or a URL.")],
-    output: Annotated[Path, Option("-o", "--output", metavar="OUT.tif", help="The GeoTIFF.")],
-    model: ModelOption = None,
-    classes: Annotated[
-        str | None, Option(metavar="plane,ship", help="The classes to map. Default: all.")
-    ] = None,
-    gsd: Gsd = None,
-    bands: Bands = None,
-    height: Height = None,
-    workers: Workers = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Map where objects are likely, as a raster with one band per class."""
+@command(short_help="Map where objects are likely.")
+@argument("source", metavar="INPUT")
+@options.path("-o", "--output", required=True, metavar="OUT.tif", help="The GeoTIFF.")
+@options.model
+@option("--classes", metavar="plane,ship", help="The classes to map. Default: all.")
+@options.gsd
+@options.bands
+@options.height
+@options.workers
+@options.overwrite
+def screen(**given: Any) -> None:
+    """Map where objects are likely, as a raster with one band per class.
+
+    INPUT is a raster or a URL.
+    """
     with progress_bar("Screening") as advance:
-        made = skysift.screen(
-            source,
-            output,
-            model=model,
-            classes=classes,
-            gsd=gsd,
-            bands=band_numbers(bands),
-            height=height,
-            workers=workers,
-            overwrite=overwrite,
-            progress=advance,
-        )
+        made = skysift.screen(**given, progress=advance)
     for note in made.notes:
         remark(note)
     print(f"{made.width:,} x {made.height:,} pixels in {made.path}; bands: {', '.join(made.bands)}")

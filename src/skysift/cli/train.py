@@ -5,70 +5,54 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Any, get_args
 
-from typer import Option
+from click import Choice, command, option
 
 import skysift
+from skysift.cli import options
 from skysift.cli.info import print_card
-from skysift.cli.options import Data, LabelField, LabelledArea, Labels, Overwrite
 from skysift.cli.terminal import bars, remark
 from skysift.models.design import Detector, RecipeName
 
 _LOG_EVERY_S = 30
 
 
-def train(
-    data: Data,
-    output: Annotated[
-        Path, Option("-o", "--output", metavar="FILE.skysift", help="The model file.")
-    ],
-    labels: Labels = None,
-    label_field: LabelField = None,
-    area: LabelledArea = None,
-    val: Annotated[
-        Path | None, Option(metavar="DATA", help="Score the finished model on these, for its card.")
-    ] = None,
-    background: Annotated[
-        Path | None, Option(metavar="FOLDER", help="More images, with none of the objects on them.")
-    ] = None,
-    start: Annotated[
-        str | None,
-        Option("--from", metavar="default|FILE", help="Start from a model, not from ImageNet."),
-    ] = None,
-    minutes: Annotated[float, Option(metavar="N", help="The time for the whole command.")] = 30,
-    detector: Annotated[
-        Detector | None, Option(help="The kind of detector: that of --from, or else adfcn.")
-    ] = None,
-    recipe: Annotated[
-        RecipeName, Option(help="The losses and schedule: ours, or the cascade paper's.")
-    ] = "default",
-    device: Annotated[str, Option(metavar="D", help="A PyTorch device, such as cuda.")] = "cpu",
-    terms: Annotated[
-        str, Option(metavar="TEXT", help="The data's credit and terms of use, for the card.")
-    ] = "",
-    overwrite: Overwrite = False,
-) -> None:
-    """Train a model. If it is interrupted, the same command goes on from its checkpoint."""
+@command()
+@options.data
+@options.path("-o", "--output", required=True, metavar="FILE.skysift", help="The model file.")
+@options.labels
+@options.label_field
+@options.labelled_area
+@options.path("--val", metavar="DATA", help="Score the finished model on these, for its card.")
+@options.path(
+    "--background", metavar="FOLDER", help="More images, with none of the objects on them."
+)
+@option("--from", "start", metavar="default|FILE", help="Start from a model, not from ImageNet.")
+@option("--minutes", default=30.0, metavar="N", help="The time for the whole command. Default: 30.")
+@option(
+    "--detector",
+    type=Choice(get_args(Detector)),
+    help="The kind of detector: that of --from, or else adfcn.",
+)
+@option(
+    "--recipe",
+    type=Choice(get_args(RecipeName)),
+    default="default",
+    help="The losses and schedule: ours, or the cascade paper's.",
+)
+@option(
+    "--device", default="cpu", metavar="D", help="One of PyTorch's, such as cuda. Default: cpu."
+)
+@option("--terms", default="", help="The data's credit and terms of use, for the card.")
+@options.overwrite
+def train(output: Path, **given: Any) -> None:
+    """Train a model. If it is interrupted, the same command goes on from its checkpoint.
+
+    DATA is a folder of labelled images, or rasters with --labels.
+    """
     with _progress() as show:
-        model = skysift.train(
-            data,
-            output,
-            labels=labels,
-            label_field=label_field,
-            area=area,
-            val=val,
-            background=background,
-            start=start,
-            minutes=minutes,
-            detector=detector,
-            recipe=recipe,
-            device=device,
-            terms=terms,
-            overwrite=overwrite,
-            progress=show,
-            remark=remark,
-        )
+        model = skysift.train(**given, output=output, progress=show, remark=remark)
     print_card(model.card)
     print(f"The model is in {output}")
 
