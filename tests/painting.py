@@ -62,7 +62,7 @@ class ColourReader:
         found = Candidates.seen(boxes, np.array(labels, int), np.full(len(boxes), 0.9))
         return found, boxes[:, :2] // 8 * 8 + 4
 
-    def prepare(self, network, side=None):
+    def prepare(self, network, shape=None):
         pass
 
     def screen(self, pixels, classes):

@@ -4,7 +4,7 @@ import pytest
 import skysift
 from skysift.geometry.windows import Window
 from skysift.models import compiling
-from skysift.models.runtime import OpenVINONetworks, fixed_sides, import_openvino
+from skysift.models.runtime import OpenVINONetworks, fixed_shapes, import_openvino
 from skysift.reports.drawn_scene import draw_scene
 
 PIXELS = np.ascontiguousarray(draw_scene()[0][128:384, 128:384])
@@ -38,13 +38,13 @@ def test_the_fixed_shapes_are_those_of_a_whole_block_and_chunk(cache, monkeypatc
     shapes, original = {}, OpenVINONetworks._outputs
 
     def outputs(self, network, pixels):
-        shapes[network] = max(shapes.get(network, 0), min(pixels.shape[:2]))
+        shapes[network] = max(shapes.get(network, (0, 0)), pixels.shape[:2], key=min)
         return original(self, network, pixels)
 
     monkeypatch.setattr(OpenVINONetworks, "_outputs", outputs)
     scene = np.tile(draw_scene()[0], (2, 2, 1))
     planes = [skysift.detect(scene, classes="plane", screen=on).counts() for on in (True, False)]
-    fixed = {network: fixed_sides(skysift.load().card, network)[0] for network in shapes}
+    fixed = {network: fixed_shapes(skysift.load().card, network)[0] for network in shapes}
     assert (shapes, planes) == (fixed, [{"plane": 24}] * 2)
 
 

@@ -29,7 +29,9 @@ def test_a_card_of_format_1_opens_whole(tmp_path):
     stored |= {"networks": {"detector": "adfcn"}, "int8_is_sound": True, "training": {"images": 9}}
     stored |= {"zoom": 1.0, "terms": "None", "scores": {"val": {"map": 0.5}}}
     card = skysift.load(archive(tmp_path / "m", card_json=json.dumps(stored))).card
-    assert json.loads(card.to_json()) | {"networks": {"detector": card.networks.detector}} == stored
+    read = json.loads(card.to_json()) | {"networks": {"detector": card.networks.detector}}
+    assert read["classes"][0].pop("broad") is False  # Such a model gives every class its context.
+    assert read == stored
 
 
 @pytest.mark.parametrize(

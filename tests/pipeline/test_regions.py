@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skysift.geometry.windows import Window
-from skysift.pipeline.regions import cover, pack
+from skysift.pipeline.regions import Region, grown, pack, regions_of
 from skysift.pipeline.screening import on_cells
 
+BLOCK = Window(0, 0, 48, 48)
 blobs = st.lists(
     st.tuples(st.integers(0, 47), st.integers(0, 47), st.integers(1, 12), st.integers(1, 12)),
     min_size=1,
@@ -20,34 +21,51 @@ def layers(windows, outer):
     return count
 
 
+def marks_of(blobs):
+    return layers([Window(x, y, x + w, y + h) & BLOCK for x, y, w, h in blobs], BLOCK) > 0
+
+
 @given(blobs, st.integers(0, 2))
-def test_regions_hold_every_mark_once_and_fit_on_a_page(blobs, margin):
-    block = Window(0, 0, 48, 48)
-    marked = layers([Window(x, y, x + w, y + h) & block for x, y, w, h in blobs], block) > 0
-    regions = cover(marked, lambda region: region.grown(margin))
-    assert (layers(regions, block) >= marked).all()
-    assert layers(regions, block).max() == 1
-    assert max(max(one.width, one.height) for one in regions) + 2 * margin <= 16
+def test_regions_hold_every_mark_once_with_its_context_and_fit_on_a_page(blobs, margin):
+    marked = marks_of(blobs)
+    answered = np.zeros(marked.shape, int)
+    for window, shown, own in regions_of(marked, grown(marked, margin)):
+        assert max(window.width, window.height) <= 16
+        ours, seen = np.zeros((2, *marked.shape), bool)
+        ours[window.within(BLOCK)], seen[window.within(BLOCK)] = own, shown
+        assert (seen >= grown(ours, margin)).all()
+        answered += ours
+    assert (answered == marked).all()
 
 
 def test_the_marks_of_a_levels_longest_object_are_not_cut():
-    marked = np.zeros((48, 48), bool)
-    marked[10:23, 10:23] = True
-    assert cover(marked, lambda region: region.grown(1)) == [Window(10, 10, 23, 23)]
+    marked = marks_of([(10, 10, 13, 13)])
+    assert [one.window for one in regions_of(marked, grown(marked, 1))] == [Window(9, 9, 24, 24)]
 
 
 @given(blobs)
-def test_each_window_is_on_one_page_at_its_size_and_none_overlap(blobs):
-    windows = [Window(x, y, x + w, y + h) for x, y, w, h in blobs]
-    layout = pack(windows)
-    assert [(p.width, p.height) for p in layout.places] == [(w.width, w.height) for w in windows]
-    assert all(any(place & page == place for page in layout.pages) for place in layout.places)
-    assert layers(layout.places, layout.canvas).max() == 1
+def test_each_region_is_on_one_page_in_its_shape_and_none_overlap(blobs):
+    regions = list(regions_of(marked := marks_of(blobs), marked))
+    layout = pack(regions)
+    count = layers([], layout.canvas)
+    for region, place in zip(regions, layout.places, strict=True):
+        assert any(place & page == place for page in layout.pages)
+        count[place.within(layout.canvas)] += region.shown
+    assert count.max() == 1
     assert layers(layout.pages, layout.canvas).max() == 1
 
 
-def test_a_few_small_windows_take_a_small_page():
-    assert pack([Window(0, 0, 4, 4)] * 19).pages == [Window(0, 0, 16, 16), Window(0, 16, 8, 24)]
+def test_a_few_small_regions_take_half_a_page():
+    full = np.ones((4, 4), bool)
+    pages = pack([Region(Window(0, 0, 4, 4), full, full)] * 19).pages
+    assert pages == [Window(0, 0, 16, 16), Window(0, 16, 16, 24)]
+
+
+def test_a_region_lies_in_the_hollow_of_another():
+    corner = np.tri(16, dtype=bool)
+    regions = [Region(Window(0, 0, 16, 16), corner, corner)]
+    regions += [Region(Window(0, 0, 7, 7), *np.ones((2, 7, 7), bool))]
+    assert len(pack(regions).pages) == 1
 
 
 @given(st.integers(0, 63), st.integers(0, 63), st.sampled_from([2, 3]))

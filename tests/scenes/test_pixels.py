@@ -1,5 +1,6 @@
 """The same ground gives the same objects, however its pixels are stored."""
 
+import pickle
 import struct
 
 import cv2
@@ -18,6 +19,7 @@ from skysift.scenes.cache import ChunkCache
 from skysift.scenes.prepare import Reading, describe
 from skysift.scenes.scene import Scene
 from skysift.scenes.stretch import Stretch
+from skysift.scenes.view import Preference
 from tests.painting import CAR, COLOURS, GROUND, SHIP, TANK, UTM, assert_found, paint, write_raster
 
 LEFT = [(SHIP, 200, 150, 80, 16, 25), (CAR, 500, 520, 16, 8, 0), (TANK, 600, 300, 60, 60, 0)]
@@ -61,11 +63,80 @@ def test_case_8_storage_does_not_matter(model, tmp_path, pixels, name, options, 
 
 @pytest.mark.parametrize("memory", [0, 2**30])
 def test_case_8_a_file_in_strips_is_decoded_once(model, tmp_path, pixels, monkeypatch, memory):
-    copies, copy = [], rasterio.shutil.copy
+    tops, decode = [], spool.Spool._decode
     monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", memory)
-    monkeypatch.setattr(rasterio.shutil, "copy", lambda *a, **k: copies.append(copy(*a, **k)))
+    monkeypatch.setattr(
+        spool.Spool, "_decode", lambda self: (tops.append(self._rows), decode(self))
+    )
     assert_found(model.detect(write_raster(tmp_path / "a.png", pixels)), OBJECTS, tolerance=3)
-    assert len(copies) == 1
+    assert tops == [0, 512]
+
+
+@pytest.mark.parametrize("side", [200, 500, 777])
+def test_strips_read_as_tiles_do_before_all_are_decoded(tmp_path, side):
+    noise = np.random.default_rng(0).integers(0, 255, (2100, 600, 3), dtype="uint8")
+    mask = {"edit": lambda dataset: dataset.write_mask(noise[..., 0] > 20)}
+    strips, tiles = (
+        file_raster.FileRaster(str(write_raster(tmp_path / f"{n}.tif", noise, tiled=n, **mask)))
+        for n in (False, True)
+    )
+    for top, decoded in ((11, 1024), (1600, 2100)):
+        bounds = (50, top, 550, top + 500)
+        values, valid = strips.read(bounds, side, side)
+        assert strips._spool._rows == decoded
+        assert np.array_equal(valid, tiles.read(bounds, side, side)[1])
+        assert np.array_equal(values[valid], tiles.read(bounds, side, side)[0][valid])
+    strips.close()
+    tiles.close()
+
+
+@pytest.mark.parametrize("room", [10_000, 1_000_000, 3_500_000, 4_310_000])
+def test_no_room_for_decoded_strips_is_an_error_and_not_empty_ground(
+    tmp_path, pixels, monkeypatch, room
+):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", 0)
+    raster = file_raster.FileRaster(str(write_raster(tmp_path / "a.png", pixels)))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(skysift.SkysiftError), Scene(raster) as scene:
+            scene.read(scene.extent())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_pickled_scene_reads_the_same_pixels_but_not_another_image(tmp_path, pixels):
+    path = write_raster(tmp_path / "a.tif", pixels, tiled=True, **UTM)
+    path.with_suffix(".tif.aux.xml").write_text(
+        "<PAMDataset>"
+        + "".join(
+            f'<PAMRasterBand band="{n}"><NoDataValue>{GROUND}</NoDataValue></PAMRasterBand>'
+            for n in (1, 2, 3)
+        )
+        + "</PAMDataset>"
+    )
+    with describe(path, Reading(gsd_m=0.05)).scene(Preference((0.1, 1))) as scene:
+        packed, expected = pickle.dumps(scene), scene.read(scene.extent())
+    with pickle.loads(packed) as copy:
+        assert np.array_equal(copy.read(copy.extent()), expected)
+    assert 0 < np.count_nonzero(expected) < expected.size / 20
+    write_raster(path, pixels[:600], tiled=True, **UTM)
+    with pickle.loads(packed) as copy, pytest.raises(RasterError, match="another image"):
+        copy.read(copy.extent())
+
+
+def test_gathered_squares_are_those_of_the_scene(pixels):
+    random = np.random.default_rng(0)
+    noise = random.integers(1, 255, pixels.shape, dtype="uint8")
+    cells, wanted = random.integers(-2, 58, (9, 7, 2)) // [1, 2], random.random((9, 7)) < 0.8
+    with describe(noise, Reading()).scene() as scene:
+        gathered = scene.gather(cells, wanted, 32, 0).reshape(9, 32, 7, 32, 3)
+        for row, column in np.ndindex(9, 7):
+            square = Window(0, 0, 1, 1).shifted(*cells[row, column].tolist()).scaled(32)
+            assert np.array_equal(
+                gathered[row, :, column], scene.read(square) * wanted[row, column]
+            )
 
 
 def test_a_png_with_a_hole_in_it_is_an_error_and_not_empty_ground(model, tmp_path):

@@ -11,7 +11,9 @@ from skysift.api.data import dataset_at
 from skysift.formats.labels.reading import read_dataset
 from skysift.geometry.boxes import corners_of, points_in
 from skysift.geometry.windows import Window
+from skysift.models.design import Design
 from skysift.training.corpus import gather_corpus
+from skysift.training.describing import card_of
 from skysift.training.losses import detector_loss
 from skysift.training.recipe import DETECTOR_SAMPLING
 from skysift.training.sampling import Batch
@@ -92,6 +94,12 @@ def test_round_classes_have_no_angle(tmp_path):
     objects = [(SHIP, 50, 50, 60, 12, 30), (TANK, 150, 150, 40, 40, 10)]
     corpus = corpus_of(tmp_path, {"a": (200, 200, objects)}, names=("ship", "", "Storage_Tank"))
     assert (corpus.fronted.tolist(), corpus.unturned.tolist()) == ([False, False], [False, True])
+
+
+def test_a_class_is_broad_if_most_of_its_objects_are_wide(tmp_path):
+    objects = [(SHIP, 100, 50, 150, 20, 30), (TANK, 150, 150, 60, 60, 0)]
+    corpus = corpus_of(tmp_path, {"a": (200, 200, objects)})
+    assert [entry.broad for entry in card_of(corpus, Design()).classes] == [False, True]
 
 
 CROWD = [(6 + 8.3 * (n % 60), 6 + 10 * (n // 60), 7, 5, n) for n in range(3000)]

@@ -35,7 +35,7 @@ def threads_for(
     ) -> Progressing:
         return Progressing(settings.search(described, area_px, model.card, networks), done)
 
-    # One thread more than the cores, so that a wait for pixels leaves none of them idle.
-    threads = min(cores, 2 * MOST_STREAMS) + 1
+    # Two threads more than the cores, so that a wait for pixels leaves none of them idle.
+    threads = min(cores, 2 * MOST_STREAMS) + 2
     with ThreadPoolExecutor(threads) as pool:
         yield Team(Crew(pool, threads, most_tasks=max(2 * threads, 12)), begin)

@@ -29,8 +29,10 @@ class Candidates:
 
     @staticmethod
     def joined(parts: Iterable[Candidates]) -> Candidates:
-        none = Candidates.seen(np.empty((0, 5)), np.empty(0, int), np.empty(0))
-        columns = zip(*(vars(part).values() for part in (none, *parts)), strict=True)
+        some = [*parts] or [Candidates.seen(np.empty((0, 5)), np.empty(0, int), np.empty(0))]
+        if len(some) == 1:
+            return some[0]
+        columns = zip(*(vars(part).values() for part in some), strict=True)
         return Candidates(*map(np.concatenate, columns))
 
     def __len__(self) -> int:

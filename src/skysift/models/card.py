@@ -26,6 +26,8 @@ class ClassCard:
     """Whether its boxes are always upright: it is round, or was labelled so."""
     typical_m: float | None = None
     longest_m: float | None = None
+    broad: bool = False
+    """Whether most of its objects are so wide that they are known without their surroundings."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and 0 < self.threshold <= 1):

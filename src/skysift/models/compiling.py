@@ -16,21 +16,22 @@ from platformdirs import user_cache_path
 
 from skysift.errors import OutputError
 from skysift.files import staged
+from skysift.models.networks import Shape
 
 _MOST_KEPT = 20
 
 
-def compiled(core: Any, graph: bytes, settings: dict[str, Any], side: int | None) -> Any:
-    """For squares of that side, or else any shape. A cache that fails only costs time."""
-    path = _path_for(core, graph, (settings["INFERENCE_PRECISION_HINT"], side))
+def compiled(core: Any, graph: bytes, settings: dict[str, Any], shape: Shape | None) -> Any:
+    """For images of that shape, or else of any. A cache that fails only costs time."""
+    path = _path_for(core, graph, (settings["INFERENCE_PRECISION_HINT"], shape))
     with (
         suppress(OSError, KeyError, RuntimeError, zipfile.BadZipFile),
         zipfile.ZipFile(path) as kept,
     ):
         return core.import_model(kept.read("graph"), "CPU", settings)
     model = core.read_model(graph)
-    if side is not None:
-        model.reshape([1, side, side, 3])
+    if shape is not None:
+        model.reshape([1, *shape, 3])
     model = core.compile_model(model, "CPU", settings)
     with suppress(OSError, OutputError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -37,7 +37,9 @@ def passing_cells(output: Floats, floors: Floats, first_row: int = 0) -> Cells:
     height, width, channels = output.shape
     # One flat comparison: NumPy is slow along a short last axis.
     passing = output.reshape(height, -1) >= floors[None].repeat(width, 0).ravel()
-    rows, columns = np.divmod(np.unique(np.flatnonzero(passing) // channels), width)
+    cells = np.zeros(height * width, bool)
+    cells[passing.ravel().nonzero()[0] // channels] = True
+    rows, columns = np.divmod(cells.nonzero()[0], width)
     return Cells(output[rows, columns], rows + first_row, columns)
 
 

@@ -20,6 +20,9 @@ FULL_SIDE = BLOCK + 2 * MARGIN
 PAGE = 512
 """The side of the images onto which regions are packed."""
 
+Shape = tuple[int, int]
+"""An image's height and width."""
+
 
 class Networks(Protocol):
     """Several threads call these at once."""
@@ -32,8 +35,10 @@ class Networks(Protocol):
         `pages` are parts of the image that hold all of its regions, and may be run apart.
         """
 
-    def prepare(self, network: Literal["detector", "screener"], side: int | None = None) -> object:
-        """Make a network ready for squares of a side, or any shape. So does using it, later."""
+    def prepare(
+        self, network: Literal["detector", "screener"], shape: Shape | None = None
+    ) -> object:
+        """Make a network ready for images of a shape, or of any. So does using it, later."""
 
     def screen(self, pixels: Pixels, classes: Sequence[int]) -> Floats:
         """(H / 8, W / 8, classes) saliency of those classes, from 0 to 1."""

@@ -25,13 +25,13 @@ from skysift.models.decoding import (
     read_saliency,
 )
 from skysift.models.file import ModelFile, Network, graph_name
-from skysift.models.networks import BLOCK, FULL_SIDE, PAGE, SCREEN_MARGIN
+from skysift.models.networks import BLOCK, FULL_SIDE, PAGE, SCREEN_MARGIN, Shape
 
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
 """Each stream holds a block's activations, so further cores join these and memory stays bounded."""
-_Kind = int | Literal["any", "small"]
-"""Each has a copy of the network: a change of shape is slow, and one fixed side runs fastest."""
+_Kind = Shape | Literal["any", "small"]
+"""Each has a copy of the network: a change of shape is slow, and a fixed one runs fastest."""
 
 _SMALL_SIDE = 256
 
@@ -39,11 +39,12 @@ _SMALL_SIDE = 256
 _STARTING, _STARTED = threading.Lock(), threading.Event()
 
 
-def fixed_sides(card: Card, network: Network) -> tuple[int, ...]:
-    """The sides of the squares that a network mostly sees, a whole block's first."""
+def fixed_shapes(card: Card, network: Network) -> list[Shape]:
+    """The shapes that a network mostly sees, a whole block's first."""
     if network == "detector":
-        return FULL_SIDE, PAGE
-    return (BLOCK // card.networks.screen_shrink + 2 * SCREEN_MARGIN,)
+        return [(FULL_SIDE, FULL_SIDE), (PAGE, PAGE), (PAGE // 2, PAGE)]
+    side = BLOCK // card.networks.screen_shrink + 2 * SCREEN_MARGIN
+    return [(side, side)]
 
 
 def import_openvino() -> Any:
@@ -99,8 +100,8 @@ class OpenVINONetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits, classes)
 
-    def prepare(self, network: Network, side: _Kind | None = None) -> LifoQueue[Any]:
-        key = network, side or "any"
+    def prepare(self, network: Network, shape: _Kind | None = None) -> LifoQueue[Any]:
+        key = network, shape or "any"
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._requests:
                 self._requests[key] = self._compile(*key)
@@ -113,13 +114,13 @@ class OpenVINONetworks:
         kind: _Kind = (
             "small" if network == "detector" and max(height, width) <= _SMALL_SIDE else "any"
         )
-        if height == width and width in fixed_sides(self._file.card, network):
-            kind = width
+        if (height, width) in fixed_shapes(self._file.card, network):
+            kind = height, width
         requests = self.prepare(network, kind)
         request = requests.get()
         try:
             with self._blaming(network), nullcontext() if _STARTED.is_set() else _STARTING:
-                outputs = request.infer([pixels[None]], share_inputs=True, share_outputs=True)
+                outputs = request.infer(pixels[None], share_inputs=True, share_outputs=True)
                 _STARTED.set()
             yield [output[0] for output in outputs.to_tuple()]
         finally:
@@ -144,7 +145,7 @@ class OpenVINONetworks:
             "ENABLE_CPU_PINNING": False,
         }
         with self._blaming(network):
-            model = compiled(core, graph, settings, kind if isinstance(kind, int) else None)
+            model = compiled(core, graph, settings, None if isinstance(kind, str) else kind)
             requests = [model.create_infer_request() for _ in range(self._streams)]
             channels = [output.partial_shape[3].get_length() for output in model.outputs]
         if channels != channels_of(self._file.card, network):

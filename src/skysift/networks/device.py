@@ -16,6 +16,7 @@ from skysift.geometry.windows import Window
 from skysift.models.cells import Cells
 from skysift.models.decoding import channels_of, floors_of, read_candidates, read_saliency
 from skysift.models.file import ModelFile, Network, weights_name
+from skysift.models.networks import Shape
 from skysift.networks.building import device_named, networks_of
 
 _HALVES = {"f16": torch.float16, "bf16": torch.bfloat16}
@@ -46,7 +47,7 @@ class TorchNetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits.cpu().numpy(), classes)
 
-    def prepare(self, network: Network, side: int | None = None) -> nn.Module:
+    def prepare(self, network: Network, shape: Shape | None = None) -> nn.Module:
         with self._loading:
             if network not in self._networks:
                 self._networks[network] = self._loaded(network)

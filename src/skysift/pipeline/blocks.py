@@ -4,17 +4,19 @@ A block keeps the candidates whose cells lie in it or just beside it. Neighbouri
 disagree on which cell sees an object best, so both keep it, and joining drops one.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skysift.arrays import Array, Flags, Floats, Pixels
+from skysift.arrays import Array, Flags, Floats
 from skysift.geometry.boxes import corners_of, envelopes_of, points_in, upright
 from skysift.geometry.candidates import Candidates
-from skysift.pipeline.looks import Look, looks_at
+from skysift.pipeline.close_calls import doubted_scores, marks_on, sifted
+from skysift.pipeline.looks import Look, cheapest_look, looks_at
 from skysift.pipeline.screening import CELL, Ground, ground_of
 from skysift.pipeline.search import Block, Search
-from skysift.scenes.gdal import set_up
+from skysift.scenes.gdal import set_up, size_cache
 from skysift.scenes.scene import LEVEL_STEP
 
 _OUTLINE = np.array([(x, y) for x in (-0.5, 0, 0.5) for y in (-0.5, 0, 0.5) if x or y])
@@ -32,35 +34,56 @@ class Outcome:
 
 @set_up()
 def search_block(search: Search, block: Block) -> Outcome:
+    size_cache(small=search.scene.reads_tiles_once)
     ground = ground_of(search, block)
     marked, parts = ground == Ground.SEARCHED, []
     for look in looks_at(search, block, marked) if marked.any() else ():
-        parts.append(_candidates(search, block, look))
-        for core in look.cores:  # A region takes in unmarked cells too.
-            searched = ground[core.reduced(CELL).within(block.window.reduced(CELL))]
+        if look.regions is None:  # One window takes in unmarked cells too.
+            parts.append(_candidates(search, block, look, search.thresholds))
+            searched = ground[look.core.reduced(CELL).within(block.window.reduced(CELL))]
             searched[searched == Ground.SCREENED_OUT] = Ground.SEARCHED
+        elif block.level or search.area is not None or not search.screened:
+            parts.append(_candidates(search, block, look, search.thresholds))
+        else:
+            parts += _with_second_look(search, block, look, marked.shape)
     return Outcome(block, Candidates.joined(parts), ground)
 
 
-def _candidates(search: Search, block: Block, look: Look) -> Candidates:
-    found, cells = search.networks.detect(look.pixels, search.thresholds, look.pages)
+def _with_second_look(
+    search: Search, block: Block, look: Look, shape: tuple[int, ...]
+) -> Iterator[Candidates]:
+    least, sure = doubted_scores(search)
+    found = _candidates(search, block, look, np.minimum(least, search.thresholds))
+    standing, close_calls = sifted(found, least, sure)
+    yield standing
+    if len(close_calls):
+        again = cheapest_look(search, block, marks_on(close_calls, block, shape), None)
+        yield _candidates(search, block, again, search.thresholds)
+
+
+def _candidates(search: Search, block: Block, look: Look, thresholds: Floats) -> Candidates:
+    found, cells = search.networks.detect(look.pixels, thresholds, look.pages)
     if not len(found):
         return found
     windows, places = np.array(look.windows), np.array(look.places)
-
-    pairs = zip(look.cores, look.windows, strict=True)
-    own = np.array([core.grown(CELL // 2) & window for core, window in pairs])
-    shifts = windows[:, :2] - places[:, :2]
+    shifts, own = windows[:, :2] - places[:, :2], look.core.grown(CELL // 2)
     if look.shrunk != 1:  # The centre of the last cell may lie off the image.
         cells = np.minimum(cells, places[0, 2:] - 1)
-    at = cells[:, None] * look.shrunk + shifts
-    rows, regions = np.nonzero(((at >= own[:, :2]) & (at < own[:, 2:])).all(axis=2))
-    found = found[rows]
+    if look.regions is None or look.answers is None:
+        regions, kept, own = np.zeros(len(found), int), True, own & look.windows[0]
+    else:
+        x, y = (cells // (CELL // 2)).astype(int).T
+        regions = look.regions[y // 2, x // 2]
+        kept = look.answers[y, x] & (regions >= 0)
+        own &= search.scene.extent(block.level).snapped(CELL)
+    at = cells * look.shrunk + shifts[regions]
+    kept &= ((at >= own[:2]) & (at < own[2:])).all(axis=1)
+    found, regions = found[kept], regions[kept]
 
     factor = LEVEL_STEP**block.level
     unturned = np.array([entry.unturned for entry in search.card.classes])[found.labels]
     boxes = np.where(unturned[:, None], upright(found.boxes), found.boxes)
-    on_no_data = _on_no_data(look.pixels, boxes, places[regions])
+    on_no_data = _on_no_data(look, boxes, regions)
     boxes[:, :4] *= look.shrunk
     boxes[:, :2] += shifts[regions]
     bounds, seen = envelopes_of(corners_of(boxes)), windows[regions]
@@ -77,10 +100,14 @@ def _candidates(search: Search, block: Block, look: Look) -> Candidates:
     return replace(found, boxes=boxes, partial=partial, cut=cut)[kept]
 
 
-def _on_no_data(pixels: Pixels, boxes: Floats, places: Array) -> Flags:
+def _on_no_data(look: Look, boxes: Floats, regions: Array) -> Flags:
     """(N, 9) for each box's centre and points on its outline: is it black all around there?"""
     reach = boxes + [0, 0, 8, 8, 0]
     points = np.concatenate([boxes[:, None, :2], points_in(reach, _OUTLINE)], axis=1)
     probes = points.astype(int)[:, :, None] + _AROUND
-    probes = np.clip(probes, places[:, None, None, :2], places[:, None, None, 2:] - 1)
-    return np.asarray(~pixels[probes[..., 1], probes[..., 0]].any(axis=(2, 3)))
+    places = np.array(look.places)[regions, None, None]
+    x, y = np.moveaxis(np.clip(probes, places[..., :2], places[..., 2:] - 1), 3, 0)
+    black = ~look.pixels[y, x].any(axis=3)
+    if look.regions is not None:
+        black &= look.regions[y // CELL, x // CELL] == regions[:, None, None]
+    return np.asarray(black.all(axis=2))

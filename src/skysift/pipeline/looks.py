@@ -1,19 +1,19 @@
 """How a block's marked ground is shown to the detector: the three window policies."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 
 import cv2
 import numpy as np
 
-from skysift.arrays import Flags, Pixels
+from skysift.arrays import Array, Flags, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
 from skysift.models.networks import BLOCK, FULL_SIDE, MARGIN
-from skysift.pipeline.regions import Layout, alone, cover, pack
+from skysift.pipeline.regions import REACH, Layout, Region, alone, grown, pack, regions_of
 from skysift.pipeline.screening import CELL, context_of
 from skysift.pipeline.search import Block, Search
+from skysift.scenes.scene import CHUNK
 
 _PACKED_COST = 1.15  # Per pixel, beside a whole block.
 _FULL = Window(0, 0, FULL_SIDE, FULL_SIDE).reduced(CELL)
@@ -25,59 +25,54 @@ class Look:
     """One image for the detector, holding some regions. Windows are in the level's pixels."""
 
     pixels: Pixels
-    cores: Sequence[Window]
-    """The ground that each region answers for."""
+    core: Window
+    """The ground that it answers for."""
     windows: Sequence[Window]
-    """The same with its context."""
+    """Each region's ground, with its context."""
     places: Sequence[Window]
     """Where each lies in `pixels`."""
     shrunk: float = 1.0
     """The level's pixels per pixel of the image."""
     pages: Sequence[Window] = ()
     """As `Networks.detect` takes them."""
+    regions: Array | None = None
+    """If it is packed: the region that each of its cells shows, or -1."""
+    answers: Flags | None = None
+    """If it is packed: its half cells that are marked or beside a mark. It answers for no more."""
 
 
 def looks_at(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
     """Images that between them show every marked cell of the block."""
-    policy = {"regions": _regions, "sliding": _sliding, "whole": _whole}
-    return policy[search.card.networks.windows](search, block, marked)
+    match search.card.networks.windows:
+        case "regions":
+            yield cheapest_look(search, block, marked, context_of(search, block, marked))
+        case "sliding":
+            yield from _sliding(search, block, marked)
+        case "whole":
+            yield _whole(search, block)
 
 
-def _regions(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
-    """The marks with their context, packed onto pages; or the whole block, if that is less."""
+def cheapest_look(search: Search, block: Block, marked: Flags, context: Flags | None) -> Look:
+    """The marks packed onto pages with that context, or with the most; or one window, if less."""
     origin = block.window.reduced(CELL)
     limits = search.scene.extent(block.level).reduced(CELL)
-    # Marks span whole objects, so they need little context, except where the block cuts them.
-    margin = 1 if search.screened and search.area is None else MARGIN // CELL
-    whole = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
-    cores, windows = [whole], [whole.grown(MARGIN // CELL) & limits]
-    layout = alone(windows[0])
-    if block.level and layout.area > _WORTH_PADDING * _FULL.area:
+    core = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
+    layout = alone(window := core.grown(REACH) & limits)
+    if block.level and layout.canvas.area > _WORTH_PADDING * _FULL.area:
         layout = layout._replace(pages=[_FULL])
-    if marked.mean() * _PACKED_COST < 1:
-        context = context_of(search, block, marked)
-        seen = cache(partial(_with_context, context=context, margin=margin))
-        for regions, lay in _plans(marked, seen, margin):
-            shown = [seen(region).shifted(*origin[:2]) & limits for region in regions]
-            if (laid := lay(shown)).area * _PACKED_COST < layout.area:
-                cores, windows, layout = [one.shifted(*origin[:2]) for one in regions], shown, laid
-    canvas = layout.canvas.scaled(CELL)
-    cores, windows, places, pages = (
-        [one.scaled(CELL) for one in some] for some in (cores, windows, *layout)
-    )
+    if (search.area is not None or not search.screened) and not marked.all():
+        part = _around(marked).shifted(*origin[:2])  # Cutting it to pages would mostly add margins.
+        laid = alone(shown := part.grown(REACH) & limits)
+        if laid.canvas.area * _PACKED_COST < layout.canvas.area:
+            core, window, layout = part, shown, laid
+    if np.count_nonzero(marked) * _PACKED_COST < core.area:
+        regions = _regions(marked, context, origin, limits)
+        if (packed := pack(regions)).canvas.area * _PACKED_COST < layout.canvas.area:
+            return _packed(search, block, regions, packed)
+    canvas, window, place = (one.scaled(CELL) for one in (layout.canvas, window, *layout.places))
     pixels = np.zeros((canvas.height, canvas.width, 3), np.uint8)
-    for window, place in zip(windows, places, strict=True):
-        search.scene.read(window, block.level, pixels[place.within(canvas)])
-    yield Look(pixels, cores, windows, places, pages=pages)
-
-
-def _plans(
-    marked: Flags, seen: Callable[[Window], Window], margin: int
-) -> Iterator[tuple[list[Window], Callable[[list[Window]], Layout]]]:
-    """Regions that hold the marks, and how to lay them out."""
-    if margin > 1:  # Cutting such ground to pages would mostly add margins.
-        yield [_around(marked)], lambda shown: alone(shown[0])
-    yield cover(marked, seen), pack
+    search.scene.read(window, block.level, pixels[place.within(canvas)])
+    return Look(pixels, core.scaled(CELL), [window], [place])
 
 
 def _around(cells: Flags) -> Window:
@@ -85,13 +80,46 @@ def _around(cells: Flags) -> Window:
     return Window(left, top, left + across, top + down)
 
 
-def _with_context(region: Window, context: Flags, margin: int) -> Window:
-    """The region with the context within `margin` of it, and a full margin at the block's edge."""
-    block = Window(0, 0, context.shape[1], context.shape[0])
-    reach = region.grown(margin) & block
-    needed = _around(context[reach.within(block)]).shifted(*reach[:2])
-    sides = zip(region, block, needed, block.grown(MARGIN // CELL), strict=True)
-    return Window(*(far if edge == limit else near for edge, limit, near, far in sides))
+def _regions(marked: Flags, context: Flags | None, origin: Window, limits: Window) -> list[Region]:
+    """Context that reaches the block's edge goes on beyond it, since the object may."""
+    inner = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
+    outer = inner.grown(REACH)
+    marks = np.zeros((outer.height, outer.width), bool)
+    marks[inner.within(outer)] = marked
+    shown = np.ones_like(marks)
+    if context is not None:
+        rows, columns = (np.arange(-REACH, side + REACH) for side in marked.shape)
+        shown = context.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+    kept = outer & limits
+    return list(regions_of(marks[kept.within(outer)], shown[kept.within(outer)], *kept[:2]))
+
+
+def _packed(search: Search, block: Block, regions: Sequence[Region], layout: Layout) -> Look:
+    """The gaps between regions show more of their ground, as far as that is decoded anyway."""
+    canvas = layout.canvas
+    numbers = np.full((canvas.height, canvas.width), -1, np.int16)
+    marked = np.zeros(numbers.shape, bool)
+    for number, (region, place) in enumerate(zip(regions, layout.places, strict=True)):
+        part = place.within(canvas)
+        numbers[part][region.shown] = number
+        marked[part] |= region.marked
+    windows = np.array([region.window for region in regions])
+    shifts, needed = windows[:, :2] - np.array(layout.places)[:, :2], numbers >= 0
+    for _ in range(REACH):
+        numbers = np.where(numbers < 0, grown(numbers, 1), numbers)
+    cells = shifts[numbers] + np.indices(numbers.shape)[::-1].transpose(1, 2, 0)
+    chunks = cells // (CHUNK // CELL) @ [1, 2**32]
+    numbers[~np.isin(chunks, chunks[needed])] = -1
+    answers = grown(marked.repeat(2, 0).repeat(2, 1), 1)
+    return Look(
+        search.scene.gather(cells, numbers >= 0, CELL, block.level),
+        block.window,
+        [region.window.scaled(CELL) for region in regions],
+        [place.scaled(CELL) for place in layout.places],
+        pages=[page.scaled(CELL) for page in layout.pages],
+        regions=numbers,
+        answers=answers,
+    )
 
 
 def _sliding(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
@@ -102,10 +130,10 @@ def _sliding(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
             core = tile.scaled(CELL).shifted(*block.window[:2])
             pixels = search.scene.read(core.grown(MARGIN), block.level)
             place = Window(0, 0, SQUARE, SQUARE)
-            yield Look(pixels, [core & block.window], [core.grown(MARGIN)], [place])
+            yield Look(pixels, core & block.window, [core.grown(MARGIN)], [place])
 
 
-def _whole(search: Search, block: Block, _: Flags) -> Iterator[Look]:
+def _whole(search: Search, block: Block) -> Look:
     """YOLOv2's one look at the scene. Each block takes that look, and keeps its own part."""
     scene, level = search.scene, 0
     while max(scene.extent(level)) > BLOCK:
@@ -116,4 +144,4 @@ def _whole(search: Search, block: Block, _: Flags) -> Iterator[Look]:
     pixels[:height, :width] = cv2.resize(
         scene.read(scene.extent(level), level), (width, height), interpolation=cv2.INTER_AREA
     )
-    yield Look(pixels, [block.window], [scene.extent()], [Window(0, 0, width, height)], shrunk)
+    return Look(pixels, block.window, [scene.extent()], [Window(0, 0, width, height)], shrunk)

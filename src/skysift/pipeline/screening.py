@@ -9,7 +9,9 @@ import shapely
 
 from skysift.arrays import Array, Flags, Floats, Pixels
 from skysift.geometry.windows import Window
+from skysift.models.card import ClassCard
 from skysift.models.networks import BLOCK, SALIENCY_STRIDE, SCREEN_MARGIN, SIZE_STEP, Networks
+from skysift.pipeline.regions import grown
 from skysift.pipeline.search import Block, Search
 from skysift.scenes.raster import any_band
 from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
@@ -17,7 +19,7 @@ from skysift.scenes.scene import CHUNK, LEVEL_STEP, Scene
 CELL = SIZE_STEP
 _CONTEXT, _MARK = 1, 2
 _FRINGE = 0.7
-_REACH = 2  # Of the context, in steps of 8 pixels. Marks span their objects, so it is short.
+_REACH = 4  # Of the context, in steps of 8 pixels.
 _SCREENED_LEVELS = 2  # Coarser ones cost less to search than to screen.
 
 
@@ -101,10 +103,12 @@ def _not_black(probes: Pixels) -> Flags:
     return _pooled(any_band(probes != 0), 4)
 
 
-def context_of(search: Search, block: Block, marked: Flags) -> Flags:
-    """The cells that the detector must see, to judge the marked ones."""
-    if not search.screened or block.level > 0 or search.area is not None:
-        return np.ones_like(marked)
+def context_of(search: Search, block: Block, marked: Flags) -> Flags | None:
+    """The cells that the detector must see, to judge the marked ones; None for all near them."""
+    if not search.screened or search.area is not None:
+        return None
+    if block.level > 0:
+        return grown(marked, 1)
     core = (block.window & search.scene.extent()).snapped(CELL)
     return _marked(search, core, 0, marked, _CONTEXT)
 
@@ -131,27 +135,25 @@ def _marks(search: Search, tile: Window) -> Pixels:
     def make() -> Pixels:
         shrink = search.card.networks.screen_shrink
         saliency = saliency_of(search.scene, search.networks, tile, shrink, search.classes)
-        floors = [search.card.classes[number].screen_threshold or 0 for number in search.classes]
+        entries = [search.card.classes[number] for number in search.classes]
         return np.dstack(
-            [_class_marks(saliency[..., n], least, shrink) for n, least in enumerate(floors)]
+            [_class_marks(saliency[..., n], entry, shrink) for n, entry in enumerate(entries)]
         )
 
     return search.marks.get(tile, make, dear=True)
 
 
-def _class_marks(saliency: Floats, least: float, shrink: int) -> Pixels:
+def _class_marks(saliency: Floats, entry: ClassCard, shrink: int) -> Pixels:
     """A faint spot of its own may be an object; the faint fringe of a bright one is not."""
-    nearby = np.asarray(cv2.dilate(saliency, np.ones((3, 3), np.uint8)))
-    marked = (saliency >= least) & (saliency >= _FRINGE * nearby)
-    return np.where(on_cells(marked, shrink), _MARK, _spread(marked, shrink)).astype(np.uint8)
+    spots = saliency >= np.maximum(entry.screen_threshold or 0, _FRINGE * grown(saliency, 1))
+    context = 0 if entry.broad else _spread(spots, shrink)
+    return np.where(on_cells(spots, shrink), _MARK, context).astype(np.uint8)
 
 
 def _spread(spots: Flags, shrink: int) -> Flags:
     """The cells within `_REACH` of the screener's spots."""
     fine = spots.repeat(shrink, 0).repeat(shrink, 1).view(np.uint8)
-    return _pooled(
-        cv2.dilate(fine, np.ones((2 * _REACH + 1,) * 2, np.uint8)), CELL // SALIENCY_STRIDE
-    )
+    return _pooled(grown(fine, _REACH), CELL // SALIENCY_STRIDE)
 
 
 def _pooled(values: Array, factor: int) -> Flags:

@@ -16,7 +16,7 @@ class ArrayRaster:
     """An (H, W) grey or (H, W, 3) RGB array; a fourth band is left out. Masked means no data."""
 
     name = "array"
-    has_overviews = sequential = False
+    has_overviews = has_light_tiles = sequential = False
 
     def __init__(self, array: Array, bands: Sequence[int] | None = None) -> None:
         values = array[..., None] if array.ndim == 2 else array

@@ -22,7 +22,7 @@ def as_shown(raster: Raster, orientation: str | None) -> Raster:
 class _Turned:
     def __init__(self, stored: Raster, swap: bool, flip_x: bool, flip_y: bool) -> None:
         self._stored, self._swap, self._flip_x, self._flip_y = stored, swap, flip_x, flip_y
-        self.sequential = stored.sequential
+        self.sequential, self.has_light_tiles = stored.sequential, False
         self.name, self.bands, self.has_overviews = stored.name, stored.bands, False
         self.width, self.height = (
             (stored.height, stored.width) if swap else (stored.width, stored.height)

@@ -1,5 +1,6 @@
 """A raster that GDAL reads."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,47 +17,68 @@ from skysift.errors import RasterError
 from skysift.scenes.bands import choose_bands
 from skysift.scenes.gdal import open_dataset, public_name, reading
 from skysift.scenes.raster import Bounds, valid_values
-from skysift.scenes.spool import spool
+from skysift.scenes.spool import Spool
 
 MOST_PIXELS = 10**11
 MOST_SIDE = 2_000_000
 _LANES = 8
+_KERNEL_REACH = 4  # Resampling reads a little beyond a window.
 
 
 class FileRaster:
-    """A raster that GDAL reads. Threads may read it at once; reading after `close` reopens it."""
+    """A raster that GDAL reads. Threads may read it at once; reading after `close` reopens it.
+
+    One that was opened by its path can be pickled, and its copy does not inspect the file again.
+    """
 
     def __init__(self, source: Any, bands: Sequence[int] | None = None) -> None:
         """`source` is a path, or a rasterio dataset that its owner keeps open."""
         self._borrowed = None if isinstance(source, str) else source
-        path = source if isinstance(source, str) else source.name
-        self.name = public_name(path)
-        self._origin = self._path = path
-        self._cleanup = ExitStack()
-        self._idle: dict[int, list[Any]] = defaultdict(list)
-        self._turns = [threading.Lock() for _ in range(_LANES)]
-        self._lock = threading.RLock()
-        with reading(path), ExitStack() as on_failure:
+        self._path = source if isinstance(source, str) else source.name
+        self.name = public_name(self._path)
+        self._begin()
+        with reading(self._path), ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self.dataset = self._open()
+            self.dataset = self._open(self._path) if self._borrowed is None else self._borrowed
             self._inspect(bands)
             on_failure.pop_all()
 
-    @property
-    def _is_borrowed(self) -> bool:
-        return self._borrowed is not None and self._path == self._origin
+    def _begin(self) -> None:
+        self._cleanup, self._lock = ExitStack(), threading.RLock()
+        self._idle: dict[int, list[Any]] = defaultdict(list)
+        self._turns = [threading.Lock() for _ in range(_LANES)]
+        self._spool: Spool | None = None
 
-    def _open(self) -> Any:
-        if self._is_borrowed:
-            return self._borrowed
+    def __getstate__(self) -> dict[str, Any]:
+        own = ("dataset", "_cleanup", "_lock", "_idle", "_turns", "_spool")
+        path = os.path.abspath(self._path) if os.path.exists(self._path) else self._path
+        return {name: value for name, value in vars(self).items() if name not in own} | {
+            "_path": path
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._begin()
+
+    def _open(self, path: str, **options: str) -> Any:
         # Not entered as a context: that would tie the handle to this thread's GDAL settings.
-        dataset = open_dataset(self._path)
+        dataset = open_dataset(path, **options)
         self._cleanup.callback(dataset.close)
+        return dataset
+
+    def _reopen(self) -> Any:
+        if self._borrowed is not None:
+            return self._borrowed
+        # Looking a GeoTIFF's CRS up takes four fifths of the time to open it.
+        dataset = self._open(self._path, **{"GEOREF_SOURCES": "PAM"} if self._is_tiff else {})
+        if (dataset.shape, dataset.dtypes) != self._header:
+            raise RasterError(f"{self.name} is another image than it was when the search began")
         return dataset
 
     def _inspect(self, bands: Sequence[int] | None) -> None:
         dataset = self.dataset
         self.width, self.height = dataset.width, dataset.height
+        self._header, self._is_tiff = (dataset.shape, dataset.dtypes), dataset.driver == "GTiff"
         if not dataset.count:
             parts = dataset.subdatasets
             hint = f"; name one of its parts, such as {parts[0]}" if parts else ""
@@ -88,6 +110,8 @@ class FileRaster:
         self.has_overviews = not self.sequential and 2 in dataset.overviews(first)
         tile = dataset.block_shapes[0]
         self._large_tile = tile if max(tile) > 512 and not self.sequential else None
+        plain = self._is_tiff and dataset.dtypes == ("uint8",) * 3 and not self.sequential
+        self.has_light_tiles = plain and tile in ((256, 256), (512, 512))
         if not self.sequential:
             self._idle[0].append(dataset)
 
@@ -99,7 +123,9 @@ class FileRaster:
         if self._palette is not None:
             resampling = Resampling.nearest
         numbers = list(self.bands.numbers)
-        with reading(self._origin), self._handle(int(left), int(top)) as dataset:
+        lowest = bottom + _KERNEL_REACH * max(window.height / height, 1)
+        with reading(self._path), self._handle(int(left), int(top), lowest) as dataset:
+            self._check_alpha(dataset)
             shape = (len(numbers), height, width)
             planes = dataset.read(numbers, window=window, out_shape=shape, resampling=resampling)
             # OpenCV interleaves faster than GDAL or NumPy.
@@ -107,38 +133,56 @@ class FileRaster:
             values = np.atleast_3d(merge([*planes]))
             valid = valid_values(values, self._nodata)
             if self._masked or self._alpha:
-                read = dataset.read_masks if self._masked else dataset.read
-                band = numbers[0] if self._masked else self._alpha
+                read, band = dataset.read, self._alpha
+                if self._masked:  # A spool holds it as its last band.
+                    read, band = (
+                        (read, dataset.count)
+                        if self.sequential
+                        else (dataset.read_masks, numbers[0])
+                    )
                 opaque = read(band, window=window, out_shape=(height, width)) != 0
                 valid = opaque if valid is None else valid & opaque
         if self._palette is not None:
             values = self._palette.take(values[..., 0], axis=0)
         return values, valid
 
+    def _check_alpha(self, dataset: Any) -> None:
+        with self._lock:
+            if not self._alpha_checked:
+                self._alpha = self._alpha if _is_opacity(dataset, self._alpha) else None
+                self._alpha_checked = True
+
     @contextmanager
-    def _handle(self, x: int, y: int) -> Iterator[Any]:
+    def _handle(self, x: int, y: int, lowest_row: float) -> Iterator[Any]:
         """Lend a dataset handle, since one handle serves one thread at a time.
 
         Each handle decodes for itself, so the reads in one large tile all wait for the same one.
         """
         tile = self._large_tile
         lane = (y // tile[0] * 3 + x // tile[1]) % _LANES if tile else 0
+        if self.sequential:
+            with self._lock:
+                self._spool = self._spool or Spool(
+                    self._reopen(), self._cleanup, masked=self._masked
+                )
+            with self._spool.down_to(lowest_row if self._alpha_checked else np.inf) as unfinished:
+                if unfinished is not None:
+                    yield unfinished
+                    return
         with self._turns[lane] if tile else nullcontext():
             with self._lock:
-                if self.sequential and self._path == self._origin:
-                    self._path = spool(self._open(), self._cleanup)
-                dataset = self._idle[lane].pop() if self._idle[lane] else self._open()
-                if not self._alpha_checked:
-                    self._alpha = self._alpha if _is_opacity(dataset, self._alpha) else None
-                    self._alpha_checked = True
+                if self._idle[lane]:
+                    dataset = self._idle[lane].pop()
+                else:
+                    dataset = self._open(self._spool.path) if self._spool else self._reopen()
             try:
-                with self._lock if self._is_borrowed else nullcontext():
+                with self._lock if dataset is self._borrowed else nullcontext():
                     yield dataset
             finally:
                 self._idle[lane].append(dataset)
 
     def close(self) -> None:
-        self._path, self._idle = self._origin, defaultdict(list)
+        self._spool, self._idle = None, defaultdict(list)
         self._cleanup.close()
 
 

@@ -12,11 +12,16 @@ from typing import Any
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
+from rasterio.env import set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from skysift.errors import RasterError
 
 _RETRYING = {"GDAL_HTTP_MAX_RETRY": "4", "GDAL_HTTP_RETRY_DELAY": "1"}
+_CACHE_BYTES, _SMALL_CACHE_BYTES = 48 * 2**20, 4 * 2**20
+_DAMAGE = re.compile(
+    "premature end|read error|bytes, expected|decoding error|IReadBlock|libpng", re.IGNORECASE
+)
 _OPENING = threading.Lock()  # Warning filters are the process's, not a thread's.
 _thread = threading.local()
 
@@ -57,7 +62,7 @@ def set_up() -> Iterator[None]:
         return
     retrying = {name: os.environ.get(name, value) for name, value in _RETRYING.items()}
     with rasterio.Env(
-        GDAL_CACHEMAX=48 * 2**20,
+        GDAL_CACHEMAX=_CACHE_BYTES,
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,
         # The shortcut for whole PNGs reads a cut-off or holed file without complaint.
         GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
@@ -72,6 +77,11 @@ def set_up() -> Iterator[None]:
             _thread.is_set_up = False
 
 
+def size_cache(*, small: bool) -> None:
+    """Within `set_up`. Tiles that are read only once decode faster into memory that is reused."""
+    set_gdal_config("GDAL_CACHEMAX", _SMALL_CACHE_BYTES if small else _CACHE_BYTES)
+
+
 def _reason(path: str, cause: BaseException) -> str:
     # GDAL also quotes a URL by its last part, which `public_name` would not know for one.
     query = path[path.index("?") :] if "?" in path and public_name(path) != path else ""
@@ -80,16 +90,14 @@ def _reason(path: str, cause: BaseException) -> str:
         return "there is no such file"
     if "not recognized as" in text:
         return "it is not an image in a format that GDAL knows"
-    if re.search(
-        "premature end|read error|bytes, expected|decoding error|IReadBlock", text, re.IGNORECASE
-    ):
+    if _DAMAGE.search(text):
         return f"it is cut off or damaged ({text})"
     return text
 
 
-def open_dataset(path: str) -> Any:
+def open_dataset(path: str, mode: str = "r", **options: Any) -> Any:
     with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        return rasterio.open(path)
+        return rasterio.open(path, mode, **options)
 
 
 def copy_raster(source: str, target: str) -> None:

@@ -20,6 +20,8 @@ class Raster(Protocol):
     height: int
     bands: Bands
     has_overviews: bool
+    has_light_tiles: bool
+    """Whether it is stored in small tiles of 8-bit RGB, which chunks do not share."""
     sequential: bool
     """Whether reading any of it after `close` decodes all of it."""
 

@@ -13,7 +13,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from skysift.arrays import Array, Floats, Pixels
+from skysift.arrays import Array, Flags, Floats, Pixels
 from skysift.geometry.windows import Window
 from skysift.scenes.cache import ChunkCache
 from skysift.scenes.raster import Raster, any_band
@@ -57,6 +57,10 @@ class Scene:
         self._stretch: Stretch | None = None
         self._fitting = threading.Lock()
 
+    def __reduce__(self) -> tuple[Callable[..., "Scene"], tuple[Raster, View]]:
+        """A copy shares nothing, and has read nothing."""
+        return partial(Scene, use_overviews=self.uses_overviews), (self.raster, self.view)
+
     @property
     def stretch(self) -> Stretch:
         with self._fitting:
@@ -69,6 +73,12 @@ class Scene:
     def __exit__(self, *_: object) -> None:
         self.raster.close()
         self._cache.close()
+
+    @property
+    def reads_tiles_once(self) -> bool:
+        """Whether it is large, and each of its raster's tiles goes into one chunk as it is."""
+        large = self.width * self.height > 2**25
+        return large and self.raster.has_light_tiles and self.view == View()
 
     def extent(self, level: int = 0) -> Window:
         return Window(0, 0, self.width, self.height).reduced(LEVEL_STEP**level)
@@ -89,6 +99,25 @@ class Scene:
         """The window's pixels, black outside the scene. `out`, if given, must start black."""
         return _assembled(window, self.extent(level), partial(self._chunk, level=level), out)
 
+    def gather(self, cells: Array, wanted: Flags, side: int, level: int) -> Pixels:
+        """An image made of the level's squares of that side, at (h, w, 2) columns and rows.
+
+        It is black where they are not `wanted`, or off the scene.
+        """
+        row_of_square = np.dtype((np.void, side * 3))  # NumPy copies these twice as fast.
+        out = np.zeros((len(cells), side, cells.shape[1]), row_of_square)
+        rows, columns = wanted.nonzero()
+        chunks, within = np.divmod(cells[rows, columns], CHUNK // side)
+        keys = chunks @ [1, 1j]
+        for key in set(keys.tolist()):
+            tile = Window(0, 0, 1, 1).shifted(int(key.real), int(key.imag)).scaled(CHUNK)
+            whole = tile & self.extent(level) == tile
+            pixels = self._chunk(tile, level) if whole else self.read(tile, level)
+            here = np.flatnonzero(keys == key)
+            squares = pixels.reshape(CHUNK // side, side, -1).view(row_of_square)
+            out[rows[here], :, columns[here]] = squares[within[here, 1], :, within[here, 0]]
+        return out.view(np.uint8).reshape(len(cells) * side, -1, 3)
+
     def read_shrunk(self, window: Window, shrink: int) -> Pixels:
         """A window of the scene at 1/2 or 1/3 of its size."""
         if shrink == LEVEL_STEP:
@@ -105,7 +134,7 @@ class Scene:
         def thinned(part: Window) -> Pixels:
             chunk = part.scaled(step) & extent
             pixels = self._overview_chunk(chunk, 2) if shrink == 2 else self._chunk(chunk, level)
-            return pixels[::step, ::step]
+            return _every(step, pixels)
 
         wanted = window.reduced(shrink * step)
         return _assembled(wanted, extent.reduced(step), thinned, side=CHUNK // step)
@@ -175,19 +204,25 @@ class Scene:
         """Valid pixels from chunks all over the scene, the same ones however it is stored."""
         extent = self.extent()
         grid = extent.reduced(CHUNK)
-        # Steps of the golden ratio visit every part of the scene early.
+        # Steps of the golden ratio visit every part of the scene early. They start at the top,
+        # which a file that is decoded in order gives first.
         step = max(round(grid.area * 0.618), 1)
         while np.gcd(step, grid.area) != 1:
             step += 1
         for visit in range(grid.area):
-            row, column = divmod((grid.area // 2 + visit * step) % grid.area, grid.width)
+            row, column = divmod(visit * step % grid.area, grid.width)
             chunk = Window(column, row, column + 1, row + 1).scaled(CHUNK) & extent
             values, valid = self._values(chunk, chunk.width, chunk.height)
             if valid is None or valid.all():  # So that it is decoded only once.
                 self._cache.put((self._key, chunk, chunk.width, chunk.height), values)
-            values = values[::4].take(np.arange(0, chunk.width, 4), axis=1)
+            values = _every(4, values)
             kept = _not_blank(values) if valid is None else _not_blank(values) & valid[::4, ::4]
             yield values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
+
+
+def _every(step: int, values: Array) -> Array:
+    """`values[::step, ::step]`, which NumPy is slow to copy."""
+    return values[::step].take(np.arange(0, values.shape[1], step), axis=1)
 
 
 def _span(edges: Sequence[int], ours: int, theirs: int, *, flip: bool) -> tuple[float, float]:

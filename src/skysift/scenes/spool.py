@@ -1,28 +1,104 @@
 """Decoding a file once, in order, into a tiled temporary copy that can be read by windows."""
 
 import tempfile
+import threading
 import uuid
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 import rasterio.shutil
+from rasterio.enums import ColorInterp
+from rasterio.errors import RasterBlockError
+from rasterio.windows import Window
+
+from skysift.errors import OutputError
+from skysift.scenes.gdal import open_dataset
 
 _IN_MEMORY_BYTES = 96 * 2**20
-_LAYOUT = {"driver": "GTiff", "tiled": True, "interleave": "band"}
+_COLUMNS, _ROWS = 512, 64
+_ROWS_AT_A_TIME = 8 * _ROWS
+_LAYOUT = {"tiled": True, "blockxsize": _COLUMNS, "blockysize": _ROWS, "interleave": "band"}
 
 
-def spool(dataset: Any, cleanup: ExitStack) -> str:
-    """The path of the copy, which lasts until `cleanup` closes."""
-    pixel_bytes = sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
-    if dataset.width * dataset.height * pixel_bytes > _IN_MEMORY_BYTES:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="skysift-"))
-        copy = str(Path(folder, "tiles.tif"))
-        rasterio.shutil.copy(dataset, copy, bigtiff="if_safer", **_LAYOUT)
-        return copy
-    copy = f"/vsimem/{uuid.uuid4().hex}.tif"
-    rasterio.shutil.copy(dataset, copy, **_LAYOUT)
-    cleanup.callback(rasterio.shutil.delete, copy)
-    return copy
+class Spool:
+    """The copy grows as its rows are asked for, so the top is searched while the rest decodes.
+
+    It lasts until `cleanup` closes. The mask of a `masked` source is one more band: as alpha,
+    it keeps what it hides out of resampled pixels.
+    """
+
+    def __init__(self, source: Any, cleanup: ExitStack, *, masked: bool) -> None:
+        self._source, self._masked, self._rows = source, masked, 0
+        self._failure: Exception | None = None
+        self._decoding, self._using = threading.Lock(), threading.Lock()
+        kind, count = np.dtype(source.dtypes[0]), source.count + masked
+        in_memory = source.width * source.height * count * kind.itemsize <= _IN_MEMORY_BYTES
+        if in_memory:
+            self.path = f"/vsimem/{uuid.uuid4().hex}.tif"
+        else:
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="skysift-"))
+            self.path = str(Path(folder, "tiles.tif"))
+        profile = {name: getattr(source, name) for name in ("width", "height", "nodata")}
+        profile |= {"driver": "GTiff", "dtype": kind, "count": count, "photometric": "minisblack"}
+        profile |= _LAYOUT | {"bigtiff": "yes", "sparse_ok": True}
+        if count in (2, 4) and (masked or source.colorinterp[-1] == ColorInterp.alpha):
+            profile |= {"alpha": "yes", "photometric": "rgb" if count == 4 else "minisblack"}
+        open_dataset(self.path, "w", **profile).close()
+        if in_memory:
+            cleanup.callback(rasterio.shutil.delete, self.path, "GTiff")
+        self._copy = open_dataset(self.path, "r+")
+        cleanup.callback(lambda: self._copy.close())
+
+    @contextmanager
+    def down_to(self, row: float) -> Iterator[Any | None]:
+        """The unfinished copy, with those rows in it; or None once anyone may open its `path`."""
+        row = min(row, self._source.height)
+        while self._rows < row:
+            with self._decoding:
+                if self._failure:  # A decoder that has failed may go on with anything.
+                    raise self._failure
+                try:
+                    if self._rows < row:
+                        self._decode()
+                except Exception as error:
+                    self._failure = error
+                    raise
+        with self._using:
+            if self._rows < self._source.height:
+                yield self._copy
+                return
+        yield None
+
+    def _decode(self) -> None:
+        source = self._source
+        bottom = min(self._rows + _ROWS_AT_A_TIME, source.height)
+        for top in range(self._rows, bottom, _ROWS):
+            window = Window(0, top, source.width, min(_ROWS, bottom - top))
+            values = source.read(window=window)
+            if self._masked:
+                mask = source.read_masks([1], window=window).astype(values.dtype)
+                values = np.concatenate([values, mask])
+            with self._using:
+                self._copy.write(values, window=window)
+        with self._using:
+            self._copy.close()
+            self._copy = open_dataset(self.path, "r+")
+            self._check_written(bottom)
+            self._rows = bottom
+
+    def _check_written(self, bottom: int) -> None:
+        """Closing reports no failure, and a tile that found no room would read as empty ground."""
+        rows = range(self._rows // _ROWS, -(-bottom // _ROWS))
+        columns = range(-(-self._source.width // _COLUMNS))
+        try:
+            for tile in product(self._copy.indexes, rows, columns):
+                self._copy.block_size(*tile)
+        except RasterBlockError as error:
+            raise OutputError(
+                f"cannot keep decoded pixels in {tempfile.gettempdir()}; make room there, "
+                "or set TMPDIR"
+            ) from error

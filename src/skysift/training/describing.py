@@ -8,6 +8,7 @@ from skysift.models.design import Design
 from skysift.names import numbers_of
 from skysift.training.corpus import Corpus
 
+_BROAD_PX = 40
 _LONGER_THAN_SEEN = 1.25
 _COARSER_THAN_SEEN = 1.3  # Training shrinks its patches by this and more.
 
@@ -23,6 +24,9 @@ def card_of(corpus: Corpus, design: Design) -> Card:
         [[], *(boxes_of(image.corners_px)[:, 2:4].max(axis=1) * gsd_m for image, gsd_m in sized)]
     )
     labels = numbers_of([name for image, _ in sized for name in image.names], corpus.classes)
+    widths = np.concatenate([site.boxes[:, 2:4].min(axis=1) for site in corpus.learnt])
+    owners = np.concatenate([site.labels for site in corpus.learnt])
+    votes = np.bincount(owners, (widths * corpus.zoom >= _BROAD_PX) - 0.5, len(corpus.classes))
     oriented, entries = design.detector == "adfcn", []
     for number, name in enumerate(corpus.classes):
         own = lengths_m[labels == number]
@@ -33,6 +37,7 @@ def card_of(corpus: Corpus, design: Design) -> Card:
                 unturned=not oriented or bool(corpus.unturned[number]),
                 typical_m=_rounded(np.median(own)) if len(own) else None,
                 longest_m=_rounded(_LONGER_THAN_SEEN * own.max()) if len(own) else None,
+                broad=bool(votes[number] > 0),
             )
         )
     if not sized:
