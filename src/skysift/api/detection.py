@@ -25,6 +25,7 @@ from skysift.formats.layers import ogr
 from skysift.formats.results.choosing import check_format_suits, check_result_path, format_of
 from skysift.pipeline.journal import FORMAT, Journal, journal_beside, open_journal
 from skysift.pipeline.running import Progressing, run_searches
+from skysift.scenes.gdal import set_up
 from skysift.scenes.prepare import Described, Reading, Source
 from skysift.scenes.versions import version_of
 from skysift.threads import usable_cores
@@ -89,6 +90,8 @@ class Job:
     areas: Areas | None
     workers: int
     client: Client | None
+    may_spawn: bool = False
+    """Whether this is a program of our own, which may start more of itself."""
 
     @staticmethod
     def planned(
@@ -158,7 +161,7 @@ class Job:
             if progress is not None and share:
                 progress(share / len(self.inputs))
 
-        with self._team() as team:
+        with self._team() as team, set_up():
             begins = map(begin, self.inputs.each(missing, output))
             searches = run_searches(begins, len(self.inputs), team.crew, advance)
             with closing(searches):
@@ -178,11 +181,16 @@ class Job:
         return self._result(collection, missing, _remarks_on_journal(earlier, found_finished))
 
     def _team(self) -> AbstractContextManager[Team]:
-        if self.client is None:
-            return threads_for(self.inputs.first, self.model, self.settings, self.workers)
-        from skysift.api.cluster import cluster_for
+        if self.client is not None:
+            from skysift.api.cluster import cluster_for
 
-        return cluster_for(self.model, self.settings, self.client)
+            return cluster_for(self.model, self.settings, self.client)
+        if self.may_spawn and len(self.inputs) > 1:
+            from skysift.api.processes import processes_for, processes_pay
+
+            if processes_pay(self.inputs, self.model, self.workers):
+                return processes_for(self.model, self.settings, self.workers)
+        return threads_for(self.inputs.first, self.model, self.settings, self.workers)
 
     def _result(
         self, collection: Collection, missing: dict[str, str], remarks: list[str]

@@ -1,4 +1,4 @@
-"""What a search is asked for, in a form that can travel to a worker."""
+"""What a search is asked for."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Running the unfinished blocks of many searches on one executor, of threads or of a cluster."""
+"""Running the unfinished blocks of many searches on one executor, of any kind."""
 
 import threading
 from collections import deque
@@ -12,11 +12,12 @@ from skysift.errors import RasterError
 from skysift.pipeline.blocks import Outcome, search_block
 from skysift.pipeline.journal import Outcomes
 from skysift.pipeline.search import Block, Search
+from skysift.scenes.gdal import set_up
 from skysift.threads import in_order
 
 Searcher = Callable[[Block], Outcome]
 
-_SMALL_PIXELS = 1024**2
+SMALL_PIXELS = 1024**2
 _MOST_IN_A_BATCH = 8
 _MOST_DECODED_AT_ONCE = 4
 
@@ -102,6 +103,7 @@ def run_searches(
             one.close()
 
 
+@set_up()
 def search_blocks(task: Sequence[tuple[Searcher, Block]]) -> list[Outcome | RasterError]:
     """An input that cannot be read fails alone, so its error is an answer like any other."""
     answers: list[Outcome | RasterError] = []
@@ -126,7 +128,7 @@ def _groups(
 
     def kind(one: Progressing) -> tuple[int, bool]:
         scene = one.search.scene
-        if batch > 1 and scene.extent().area <= _SMALL_PIXELS:
+        if batch > 1 and scene.extent().area <= SMALL_PIXELS:
             return batch, True
         return min(threads, _MOST_DECODED_AT_ONCE) if scene.raster.sequential else 1, False
 
