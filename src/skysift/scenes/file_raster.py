@@ -123,7 +123,7 @@ class FileRaster:
         if self._palette is not None:
             resampling = Resampling.nearest
         numbers = list(self.bands.numbers)
-        lowest = bottom + _KERNEL_REACH * max(window.height / height, 1)
+        lowest = bottom + _KERNEL_REACH * max(window.height / height, 1) * (window.height != height)
         with reading(self._path), self._handle(int(left), int(top), lowest) as dataset:
             self._check_alpha(dataset)
             shape = (len(numbers), height, width)

@@ -5,7 +5,9 @@ Level 0 is the raster resampled and turned the right way by its `View`. Each fur
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -18,9 +20,11 @@ from skysift.geometry.windows import Window
 from skysift.scenes.cache import ChunkCache
 from skysift.scenes.raster import Raster, any_band
 from skysift.scenes.stretch import Stretch, fit_stretch
+from skysift.threads import in_order, usable_cores
 
 LEVEL_STEP = 3
 CHUNK = 512
+_MOST_SAMPLERS = 4
 _MOST_PIXELS_TO_REDUCE = 10**9  # What is reduced must be kept, in a temporary file.
 
 
@@ -64,7 +68,9 @@ class Scene:
     @property
     def stretch(self) -> Stretch:
         with self._fitting:
-            self._stretch = self._stretch or fit_stretch(self._samples())
+            if self._stretch is None:
+                with closing(self._samples()) as samples:
+                    self._stretch = fit_stretch(samples)
             return self._stretch
 
     def __enter__(self) -> Self:
@@ -200,7 +206,7 @@ class Scene:
             pixels = np.asarray(cv2.copyTo(pixels, np.ascontiguousarray(valid).view(np.uint8)))
         return pixels
 
-    def _samples(self) -> Iterator[Array]:
+    def _samples(self) -> Generator[Array, None, None]:
         """Valid pixels from chunks all over the scene, the same ones however it is stored."""
         extent = self.extent()
         grid = extent.reduced(CHUNK)
@@ -209,15 +215,20 @@ class Scene:
         step = max(round(grid.area * 0.618), 1)
         while np.gcd(step, grid.area) != 1:
             step += 1
-        for visit in range(grid.area):
-            row, column = divmod(visit * step % grid.area, grid.width)
-            chunk = Window(column, row, column + 1, row + 1).scaled(CHUNK) & extent
-            values, valid = self._values(chunk, chunk.width, chunk.height)
-            if valid is None or valid.all():  # So that it is decoded only once.
-                self._cache.put((self._key, chunk, chunk.width, chunk.height), values)
-            values = _every(4, values)
-            kept = _not_blank(values) if valid is None else _not_blank(values) & valid[::4, ::4]
-            yield values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
+        places = (divmod(visit * step % grid.area, grid.width) for visit in range(grid.area))
+        chunks = (Window(x, y, x + 1, y + 1).scaled(CHUNK) & extent for y, x in places)
+        yield self._sample(next(chunks))  # This settles most 8-bit scenes.
+        threads = min(usable_cores(), _MOST_SAMPLERS)
+        with ThreadPoolExecutor(threads) as pool:
+            yield from in_order(pool, self._sample, chunks, threads + 1)
+
+    def _sample(self, chunk: Window) -> Array:
+        values, valid = self._values(chunk, chunk.width, chunk.height)
+        if valid is None or valid.all():  # So that it is decoded only once.
+            self._cache.put((self._key, chunk, chunk.width, chunk.height), values)
+        values = _every(4, values)
+        kept = _not_blank(values) if valid is None else _not_blank(values) & valid[::4, ::4]
+        return values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
 
 
 def _every(step: int, values: Array) -> Array:

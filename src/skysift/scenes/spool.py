@@ -34,7 +34,7 @@ class Spool:
     def __init__(self, source: Any, cleanup: ExitStack, *, masked: bool) -> None:
         self._source, self._masked, self._rows = source, masked, 0
         self._failure: Exception | None = None
-        self._decoding, self._using = threading.Lock(), threading.Lock()
+        self._turn, self._is_decoding, self._using = threading.Condition(), False, threading.Lock()
         kind, count = np.dtype(source.dtypes[0]), source.count + masked
         in_memory = source.width * source.height * count * kind.itemsize <= _IN_MEMORY_BYTES
         if in_memory:
@@ -57,21 +57,29 @@ class Spool:
     def down_to(self, row: float) -> Iterator[Any | None]:
         """The unfinished copy, with those rows in it; or None once anyone may open its `path`."""
         row = min(row, self._source.height)
-        while self._rows < row:
-            with self._decoding:
-                if self._failure:  # A decoder that has failed may go on with anything.
-                    raise self._failure
-                try:
-                    if self._rows < row:
-                        self._decode()
-                except Exception as error:
-                    self._failure = error
-                    raise
+        while self._take_turn(row):
+            try:
+                self._decode()
+            except Exception as error:
+                self._failure = error
+            finally:
+                with self._turn:
+                    self._is_decoding = False
+                    self._turn.notify_all()
         with self._using:
             if self._rows < self._source.height:
                 yield self._copy
                 return
         yield None
+
+    def _take_turn(self, row: float) -> bool:
+        """Wait until the row is there, or until it is for this thread to decode more."""
+        with self._turn:
+            self._turn.wait_for(lambda: self._rows >= row or not self._is_decoding)
+            if self._failure:  # A decoder that has failed may go on with anything.
+                raise self._failure
+            self._is_decoding |= (is_ours := self._rows < row)
+            return is_ours
 
     def _decode(self) -> None:
         source = self._source
