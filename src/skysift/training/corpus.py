@@ -16,6 +16,7 @@ from skysift.training.splitting import hold_back
 
 _GOOD_LENGTHS = (24, 128)
 _MOST_ZOOM = 4.0
+_FEW_LABELS = 500
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Corpus:
 
     def sampler(self, sites: Sequence[Site], reader: SiteReader, sampling: Sampling) -> Sampler:
         return Sampler(sites, reader, sampling, self.unturned, any_angle=not self.upright)
+
+    @property
+    def has_few_labels(self) -> bool:
+        return sum(len(site.labels) for site in self.learnt) < _FEW_LABELS
 
     @property
     def fingerprint(self) -> str:

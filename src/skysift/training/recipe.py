@@ -48,7 +48,6 @@ SCREENER_SAMPLING = Sampling(
     pastes=8,
 )
 _DFS_PRIORS = 9
-_FEW_LABELS = 500
 _SMALLEST_SHOWN = 10
 
 
@@ -129,7 +128,7 @@ def _widened(sampling: Sampling, corpus: Corpus) -> Sampling:
     """A few labels show few of the sizes that occur, so they are also shown much smaller."""
     lengths = np.concatenate([site.boxes[:, 2:4].max(axis=1) for site in corpus.learnt])
     least, most = sampling.scales
-    if len(lengths) < _FEW_LABELS:
+    if corpus.has_few_labels:
         tiny = _SMALLEST_SHOWN / (corpus.zoom * float(np.quantile(lengths, 0.1)))
         least = min(max(tiny, least / 2), least)
     return replace(sampling, scales=(least, most))

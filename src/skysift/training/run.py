@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,9 +23,10 @@ from skysift.training.corpus import gather_corpus
 from skysift.training.describing import card_of
 from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
 from skysift.training.fitting import Loss, fit
+from skysift.training.recalling import draw_back, kindred
 from skysift.training.recipe import Recipe, recipe_for
-from skysift.training.sampling import Sampling
-from skysift.training.sites import SiteReader
+from skysift.training.sampling import Batch, Sampling
+from skysift.training.sites import Site, SiteReader
 from skysift.training.starting import (
     draw_gaussian,
     start_from_imagenet,
@@ -36,6 +38,7 @@ Report = Callable[[str, Stage, float], None]
 """Told after each step: the network's name, how far it is, and the loss."""
 
 _STARTING_S = 8
+_BATCHES_TO_JUDGE = 4
 _MOST_CACHE_BYTES = 5 * 2**30
 _CALIBRATION_SHARE = 0.1
 _IMAGENET_TERMS = (
@@ -91,11 +94,6 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     if "screener" in checkpoint.stages and not checkpoint.under("screener.narrow"):
         card = replace(card, networks=replace(card.networks, screener="sosa"))  # As it was begun.
     detector, screener = fresh_networks(card, recipe)
-    if "detector" not in checkpoint.stages:
-        if plan.start:
-            start_from_model(detector, card, plan.start)
-        else:
-            start_from_imagenet(detector)
 
     # Estimated and not timed, so that a resumed run has the same schedule.
     seconds = 60 * plan.minutes
@@ -114,8 +112,22 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
             seconds = share * fitting_s
             fit(name, network, batches, loss, seconds, checkpoint, told, recipe.pace, device)
 
+        def some_batches(sites: Sequence[Site]) -> list[Batch]:
+            sampler = corpus.sampler(sites, reader, recipe.detector_sampling)
+            return [sampler.batch(step) for step in range(_BATCHES_TO_JUDGE)]
+
+        begun = None
+        if plan.start:
+            known = kindred(card, plan.start, some_batches(corpus.learnt))
+            start_from_model(detector, card, plan.start, known)
+            if (known >= 0).all() and corpus.has_few_labels:
+                begun = deepcopy(detector.state_dict())
+        elif "detector" not in checkpoint.stages:
+            start_from_imagenet(detector)
         if share := plan.detector_share:
             learn("detector", detector, recipe.detector_sampling, recipe.detector_loss, share)
+            if begun and any(len(site.labels) for site in corpus.held):
+                draw_back(detector, begun, some_batches(corpus.held), recipe.detector_loss)
         start_screener(screener, detector, card, plan.start)
         learn("screener", screener, recipe.screener_sampling, recipe.screener_loss, 1 - share)
 

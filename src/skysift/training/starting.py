@@ -5,11 +5,11 @@ import os
 from safetensors.torch import load, load_file
 from torch import Tensor, nn
 
+from skysift.arrays import Ints
 from skysift.errors import TrainingError
 from skysift.models.card import Card
 from skysift.models.cells import GEOMETRY_CHANNELS
 from skysift.models.file import ModelFile, weights_name
-from skysift.names import numbers_of
 from skysift.networks.building import AnyDetector
 from skysift.networks.encoder import IMAGENET_REPOSITORY
 from skysift.networks.sosa import SOSAFCN
@@ -32,10 +32,9 @@ def start_from_imagenet(detector: AnyDetector) -> None:
     detector.encoder.load_imagenet(load_file(path))
 
 
-def start_from_model(detector: AnyDetector, card: Card, model: ModelFile) -> None:
-    """Take every layer that the two share, and AD-FCN's outputs for the classes that they share."""
+def start_from_model(detector: AnyDetector, card: Card, model: ModelFile, known: Ints) -> None:
+    """Take every layer that the two share. `known` gives each class's output there, or -1."""
     theirs, ours = load(model.part(weights_name("detector"))), detector.state_dict()
-    known = numbers_of(card.names, model.card.names)
     rows = [(row, row) for row in range(GEOMETRY_CHANNELS)]
     rows += [
         (GEOMETRY_CHANNELS + new, GEOMETRY_CHANNELS + old)
