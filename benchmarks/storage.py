@@ -11,6 +11,7 @@ import rasterio
 
 import skysift
 from benchmarks.forms import CRS, SUFFIXES, writers
+from benchmarks.timing import print_table
 from skysift.geometry.overlap import iou, touching_pairs
 from skysift.scenes.frames import moved
 
@@ -25,11 +26,13 @@ def shared(first: skysift.Result, second: skysift.Result) -> float:
 
 def compare(paths: dict[str, Path], classes: str | None) -> None:
     first = skysift.detect(paths["COG"], classes=classes)
-    print("| Form | Objects | Of the COG's, found | Of its own, in the COG |")
+    rows = []
     for name, path in paths.items():
         found = skysift.detect(path, classes=classes)
-        shares = f"{shared(first, found):.1%} | {shared(found, first):.1%}"
-        print(f"| {name} | {len(found)} | {shares} |", flush=True)
+        rows.append(
+            (name, len(found), f"{shared(first, found):.1%}", f"{shared(found, first):.1%}")
+        )
+    print_table(("Form", "Objects", "Of the COG's, found", "Of its own, in the COG"), rows)
 
 
 def time_each(paths: dict[str, Path], classes: str | None, rounds: int) -> None:
@@ -53,11 +56,13 @@ def time_each(paths: dict[str, Path], classes: str | None, rounds: int) -> None:
         for _ in range(rounds)
     ]
     best = np.min(times, axis=0)
-    print("| Form | Detecting, s | More than the COG, s | Decoding alone, s | Within it |")
+    rows = []
     for name, (detecting, decoding) in zip(paths, best, strict=True):
         more = detecting - best[0, 0]
-        verdict = "yes" if more <= decoding else "no"
-        print(f"| {name} | {detecting:.2f} | {more:.2f} | {decoding:.2f} | {verdict} |")
+        figures = (f"{figure:.2f}" for figure in (detecting, more, decoding))
+        rows.append((name, *figures, "yes" if more <= decoding else "no"))
+    headings = "Form", "Detecting, s", "More than the COG, s", "Decoding alone, s", "Within it"
+    print_table(headings, rows)
 
 
 def main() -> None:

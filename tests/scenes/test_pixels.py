@@ -65,22 +65,21 @@ def test_case_8_storage_does_not_matter(model, tmp_path, pixels, name, options, 
 def test_case_8_a_file_in_strips_is_decoded_once(model, tmp_path, pixels, monkeypatch, memory):
     tops, decode = [], spool.Spool._decode
     monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", memory)
-    monkeypatch.setattr(
-        spool.Spool, "_decode", lambda self: (tops.append(self._rows), decode(self))
-    )
+    monkeypatch.setattr(spool.Spool, "_decode", lambda one, y: (tops.append(y), decode(one, y)))
     assert_found(model.detect(write_raster(tmp_path / "a.png", pixels)), OBJECTS, tolerance=3)
     assert tops == [0, 512]
 
 
 @pytest.mark.parametrize("side", [200, 500, 777])
-def test_strips_read_as_tiles_do_before_all_are_decoded(tmp_path, side):
+def test_strips_read_as_tiles_do_before_all_are_decoded(tmp_path, monkeypatch, side):
+    monkeypatch.setattr(spool, "_STEPS_AHEAD", 0)
     noise = np.random.default_rng(0).integers(0, 255, (2100, 600, 3), dtype="uint8")
     mask = {"edit": lambda dataset: dataset.write_mask(noise[..., 0] > 20)}
     strips, tiles = (
         file_raster.FileRaster(str(write_raster(tmp_path / f"{n}.tif", noise, tiled=n, **mask)))
         for n in (False, True)
     )
-    for top, decoded in ((11, 1024), (1600, 2100)):
+    for top, decoded in ((11, 512 if side == 500 else 1024), (1600, 2100)):
         bounds = (50, top, 550, top + 500)
         values, valid = strips.read(bounds, side, side)
         assert strips._spool._rows == decoded

@@ -19,6 +19,7 @@ from skysift.geometry.windows import Window
 from skysift.metrics.saliency import SaliencyScores, Sample, score_saliency
 from skysift.models.card import Card
 from skysift.models.networks import BLOCK, SALIENCY_STRIDE
+from skysift.models.runtime import fixed_shapes
 from skysift.names import numbers_of
 from skysift.pipeline.screening import saliency_of
 from skysift.scenes.prepare import Reading, describe
@@ -65,7 +66,8 @@ def score_screener(
     """The classes' highest saliency against all their boxes, and the seconds that the maps took."""
     cores, numbers = usable_cores(), model.card.numbers_of(classes)
     spot = spot_of(model.card)
-    model.networks(cores).prepare("screener")
+    for shape in (None, *fixed_shapes(model.card, "screener")):  # Or compiling would be timed.
+        model.networks(cores).prepare("screener", shape)
     images = [image.only(numbers_of(image.names, classes) >= 0) for image in dataset.images]
     scenes, seconds = [], []
     for image in images:

@@ -4,6 +4,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import product
 from pathlib import Path
@@ -16,16 +17,17 @@ from rasterio.errors import RasterBlockError
 from rasterio.windows import Window
 
 from skysift.errors import OutputError
-from skysift.scenes.gdal import open_dataset
+from skysift.scenes.gdal import open_dataset, set_up
 
 _IN_MEMORY_BYTES = 96 * 2**20
 _COLUMNS, _ROWS = 512, 64
 _ROWS_AT_A_TIME = 8 * _ROWS
+_STEPS_AHEAD = 6  # Two rows of blocks.
 _LAYOUT = {"tiled": True, "blockxsize": _COLUMNS, "blockysize": _ROWS, "interleave": "band"}
 
 
 class Spool:
-    """The copy grows as its rows are asked for, so the top is searched while the rest decodes.
+    """The copy grows a little ahead of its readers, so the top is searched while the rest decodes.
 
     It lasts until `cleanup` closes. The mask of a `masked` source is one more band: as alpha,
     it keeps what it hides out of resampled pixels.
@@ -33,8 +35,8 @@ class Spool:
 
     def __init__(self, source: Any, cleanup: ExitStack, *, masked: bool) -> None:
         self._source, self._masked, self._rows = source, masked, 0
-        self._failure: Exception | None = None
-        self._turn, self._is_decoding, self._using = threading.Condition(), False, threading.Lock()
+        self._steps: list[Future[None]] = []
+        self._asking, self._using = threading.Lock(), threading.Lock()
         kind, count = np.dtype(source.dtypes[0]), source.count + masked
         in_memory = source.width * source.height * count * kind.itemsize <= _IN_MEMORY_BYTES
         if in_memory:
@@ -52,36 +54,28 @@ class Spool:
             cleanup.callback(rasterio.shutil.delete, self.path, "GTiff")
         self._copy = open_dataset(self.path, "r+")
         cleanup.callback(lambda: self._copy.close())
+        self._decoder = ThreadPoolExecutor(1)
+        cleanup.callback(self._decoder.shutdown, cancel_futures=True)
 
     @contextmanager
     def down_to(self, row: float) -> Iterator[Any | None]:
         """The unfinished copy, with those rows in it; or None once anyone may open its `path`."""
-        row = min(row, self._source.height)
-        while self._take_turn(row):
-            try:
-                self._decode()
-            except Exception as error:
-                self._failure = error
-            finally:
-                with self._turn:
-                    self._is_decoding = False
-                    self._turn.notify_all()
+        last = int(min(row, self._source.height) - 0.01) // _ROWS_AT_A_TIME
+        with self._asking:
+            tops = range(0, self._source.height, _ROWS_AT_A_TIME)
+            for top in tops[len(self._steps) : last + 1 + _STEPS_AHEAD]:
+                self._steps.append(self._decoder.submit(self._decode, top))
+        self._steps[last].result()
         with self._using:
             if self._rows < self._source.height:
                 yield self._copy
                 return
         yield None
 
-    def _take_turn(self, row: float) -> bool:
-        """Wait until the row is there, or until it is for this thread to decode more."""
-        with self._turn:
-            self._turn.wait_for(lambda: self._rows >= row or not self._is_decoding)
-            if self._failure:  # A decoder that has failed may go on with anything.
-                raise self._failure
-            self._is_decoding |= (is_ours := self._rows < row)
-            return is_ours
-
-    def _decode(self) -> None:
+    @set_up()
+    def _decode(self, first: int) -> None:
+        if first > self._rows:  # A decoder that has failed may go on with anything.
+            self._steps[first // _ROWS_AT_A_TIME - 1].result()
         source = self._source
         bottom = min(self._rows + _ROWS_AT_A_TIME, source.height)
         for top in range(self._rows, bottom, _ROWS):
