@@ -30,9 +30,10 @@ class Wavering(ColourReader):
         return found[kept], cells[kept]
 
 
-def searched(networks, objects=TANKS, *, broad=True):
+def searched(networks, objects=TANKS, *, broad=True, black_from=2400):
     card = replace(CARD, classes=[replace(entry, broad=broad) for entry in CARD.classes])
     pixels = paint(2400, 1500, objects)
+    pixels[:, black_from:] = 0
     with describe(pixels, Reading()).scene() as scene, ThreadPoolExecutor(1) as pool:
         search = Search(scene, card, networks, [TANK], np.full(3, 0.4), gsd_m=0.5)
         object.__setattr__(search, "needed_levels", [0])
@@ -61,3 +62,9 @@ def test_a_broad_class_is_shown_with_less_ground():
     tight, roomy = ColourReader(), ColourReader()
     assert len(searched(tight, grid)) == len(searched(roomy, grid, broad=False)) == 36
     assert tight.searched_px <= roomy.searched_px / 2
+
+
+@pytest.mark.parametrize("broad", [False, True])
+def test_an_object_that_ends_where_a_tile_has_no_data_is_cut(broad):
+    found = searched(ColourReader(), [(TANK, 487, 240, 50, 50, 0)], broad=broad, black_from=512)
+    assert found.cut.tolist() == [True]

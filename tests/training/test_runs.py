@@ -101,7 +101,7 @@ def test_one_command_makes_a_model_that_finds_new_classes(
     run, tmp_path, small_batches, monkeypatch
 ):
     # So short a run learns angles finely only if it keeps near the one size that these have.
-    monkeypatch.setattr(recipe, "_FEW_LABELS", 0)
+    monkeypatch.setattr("skysift.training.corpus._FEW_LABELS", 0)
     near = replace(recipe.DETECTOR_SAMPLING, scales=(0.85, 1.2))
     monkeypatch.setattr(recipe, "DETECTOR_SAMPLING", near)
     random = np.random.default_rng(0)

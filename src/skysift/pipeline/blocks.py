@@ -36,8 +36,8 @@ class Outcome:
 def search_block(search: Search, block: Block) -> Outcome:
     size_cache(small=search.scene.reads_tiles_once)
     ground = ground_of(search, block)
-    marked, parts = ground == Ground.SEARCHED, []
-    for look in looks_at(search, block, marked) if marked.any() else ():
+    parts = []
+    for look in looks_at(search, block, ground):
         if look.regions is None:  # One window takes in unmarked cells too.
             parts.append(_candidates(search, block, look, search.thresholds))
             searched = ground[look.core.reduced(CELL).within(block.window.reduced(CELL))]
@@ -45,7 +45,7 @@ def search_block(search: Search, block: Block) -> Outcome:
         elif block.level or search.area is not None or not search.screened:
             parts.append(_candidates(search, block, look, search.thresholds))
         else:
-            parts += _with_second_look(search, block, look, marked.shape)
+            parts += _with_second_look(search, block, look, ground.shape)
     return Outcome(block, Candidates.joined(parts), ground)
 
 

@@ -11,7 +11,7 @@ from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
 from skysift.models.networks import BLOCK, FULL_SIDE, MARGIN
 from skysift.pipeline.regions import REACH, Layout, Region, alone, grown, pack, regions_of
-from skysift.pipeline.screening import CELL, context_of
+from skysift.pipeline.screening import CELL, Ground, context_of
 from skysift.pipeline.search import Block, Search
 from skysift.scenes.scene import CHUNK
 
@@ -41,11 +41,14 @@ class Look:
     """If it is packed: its half cells that are marked or beside a mark. It answers for no more."""
 
 
-def looks_at(search: Search, block: Block, marked: Flags) -> Iterator[Look]:
-    """Images that between them show every marked cell of the block."""
+def looks_at(search: Search, block: Block, ground: Array) -> Iterator[Look]:
+    """Images that between them show every cell of the block that is to be searched."""
+    marked = ground == Ground.SEARCHED
+    if not marked.any():
+        return
     match search.card.networks.windows:
         case "regions":
-            yield cheapest_look(search, block, marked, context_of(search, block, marked))
+            yield cheapest_look(search, block, marked, context_of(search, block, ground))
         case "sliding":
             yield from _sliding(search, block, marked)
         case "whole":

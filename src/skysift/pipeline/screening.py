@@ -103,14 +103,18 @@ def _not_black(probes: Pixels) -> Flags:
     return _pooled(any_band(probes != 0), 4)
 
 
-def context_of(search: Search, block: Block, marked: Flags) -> Flags | None:
+def context_of(search: Search, block: Block, ground: Array) -> Flags | None:
     """The cells that the detector must see, to judge the marked ones; None for all near them."""
     if not search.screened or search.area is not None:
         return None
+    beside = grown(marked := ground == Ground.SEARCHED, 1)
     if block.level > 0:
-        return grown(marked, 1)
+        return beside
     core = (block.window & search.scene.extent()).snapped(CELL)
-    return _marked(search, core, 0, marked, _CONTEXT)
+    # Where the data ends beside an object, that must show for it to be known as cut.
+    return np.asarray(
+        _marked(search, core, 0, marked, _CONTEXT) | beside & (ground == Ground.NO_DATA)
+    )
 
 
 def _marked(search: Search, core: Window, level: int, present: Flags, least: int = _MARK) -> Flags:

@@ -52,9 +52,8 @@ class FileRaster:
     def __getstate__(self) -> dict[str, Any]:
         own = ("dataset", "_cleanup", "_lock", "_idle", "_turns", "_spool")
         path = os.path.abspath(self._path) if os.path.exists(self._path) else self._path
-        return {name: value for name, value in vars(self).items() if name not in own} | {
-            "_path": path
-        }
+        state = {name: value for name, value in vars(self).items() if name not in own}
+        return state | {"_path": path}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -134,12 +133,10 @@ class FileRaster:
             valid = valid_values(values, self._nodata)
             if self._masked or self._alpha:
                 read, band = dataset.read, self._alpha
-                if self._masked:  # A spool holds it as its last band.
-                    read, band = (
-                        (read, dataset.count)
-                        if self.sequential
-                        else (dataset.read_masks, numbers[0])
-                    )
+                if self._masked and self.sequential:  # A spool holds it as its last band.
+                    band = dataset.count
+                elif self._masked:
+                    read, band = dataset.read_masks, numbers[0]
                 opaque = read(band, window=window, out_shape=(height, width)) != 0
                 valid = opaque if valid is None else valid & opaque
         if self._palette is not None:

@@ -34,7 +34,7 @@ def kindred(card: Card, model: ModelFile, batches: Sequence[Batch]) -> Ints:
     if not card.networks.detector == model.card.networks.detector == "adfcn":
         return np.full(len(card.classes), -1)
     named = numbers_of(card.names, model.card.names)
-    if (named >= 0).all():
+    if (named >= 0).all() or not batches:
         return named
     detector = networks_of(model.card)[0].eval()
     detector.load_state_dict(load(model.part(weights_name("detector"))))

@@ -118,7 +118,8 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
 
         begun = None
         if plan.start:
-            known = kindred(card, plan.start, some_batches(corpus.learnt))
+            examples = some_batches(corpus.learnt) if corpus.has_few_labels else []
+            known = kindred(card, plan.start, examples)
             start_from_model(detector, card, plan.start, known)
             if (known >= 0).all() and corpus.has_few_labels:
                 begun = deepcopy(detector.state_dict())
