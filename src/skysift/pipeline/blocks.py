@@ -12,7 +12,7 @@ import numpy as np
 from skysift.arrays import Array, Flags, Floats
 from skysift.geometry.boxes import corners_of, envelopes_of, points_in, upright
 from skysift.geometry.candidates import Candidates
-from skysift.pipeline.close_calls import doubted_scores, marks_on, sifted
+from skysift.pipeline.close_calls import doubted_scores, looks_twice, marks_on, sifted
 from skysift.pipeline.looks import Look, cheapest_look, looks_at
 from skysift.pipeline.screening import CELL, Ground, ground_of
 from skysift.pipeline.search import Block, Search
@@ -42,10 +42,10 @@ def search_block(search: Search, block: Block) -> Outcome:
             parts.append(_candidates(search, block, look, search.thresholds))
             searched = ground[look.core.reduced(CELL).within(block.window.reduced(CELL))]
             searched[searched == Ground.SCREENED_OUT] = Ground.SEARCHED
-        elif block.level or search.area is not None or not search.screened:
-            parts.append(_candidates(search, block, look, search.thresholds))
-        else:
+        elif looks_twice(search, block):
             parts += _with_second_look(search, block, look, ground.shape)
+        else:
+            parts.append(_candidates(search, block, look, search.thresholds))
     return Outcome(block, Candidates.joined(parts), ground)
 
 

@@ -2,7 +2,8 @@
 
 A broad object is known by its own shape, so it is first shown with no more context than its marks.
 That moves scores a little, which matters only near the threshold. Those few are looked at again,
-with all of their context.
+with all of their context. Nor does its shape need the finest detail, so the first look can be made
+from the overview that the screener has read, and most of the scene is never decoded.
 """
 
 import numpy as np
@@ -16,6 +17,16 @@ from skysift.pipeline.search import Block, Search
 _BELOW, _ABOVE = 0.15, 0.1
 _LEAST_DOUBTED = 0.15  # Lower scores are many, and stay wrong on a second look.
 _MIDDLE = 0.4  # Of a box's sides.
+
+
+def looks_twice(search: Search, block: Block) -> bool:
+    return block.level == 0 and search.screened and search.area is None
+
+
+def may_sketch(search: Search, block: Block) -> bool:
+    """Whether the first look can come from the overview."""
+    broad = all(search.card.classes[number].broad for number in search.classes)
+    return broad and search.scene.uses_overviews and looks_twice(search, block)
 
 
 def doubted_scores(search: Search) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ from skysift.arrays import Array, Flags, Pixels
 from skysift.geometry.windows import Window
 from skysift.models.design import SQUARE
 from skysift.models.networks import BLOCK, FULL_SIDE, MARGIN
+from skysift.pipeline.close_calls import may_sketch
 from skysift.pipeline.regions import REACH, Layout, Region, alone, grown, pack, regions_of
 from skysift.pipeline.screening import CELL, Ground, context_of
 from skysift.pipeline.search import Block, Search
@@ -48,15 +49,21 @@ def looks_at(search: Search, block: Block, ground: Array) -> Iterator[Look]:
         return
     match search.card.networks.windows:
         case "regions":
-            yield cheapest_look(search, block, marked, context_of(search, block, ground))
+            context, sketchy = context_of(search, block, ground), may_sketch(search, block)
+            yield cheapest_look(search, block, marked, context, sketchy=sketchy)
         case "sliding":
             yield from _sliding(search, block, marked)
         case "whole":
             yield _whole(search, block)
 
 
-def cheapest_look(search: Search, block: Block, marked: Flags, context: Flags | None) -> Look:
-    """The marks packed onto pages with that context, or with the most; or one window, if less."""
+def cheapest_look(
+    search: Search, block: Block, marked: Flags, context: Flags | None, *, sketchy: bool = False
+) -> Look:
+    """The marks packed onto pages with that context, or with the most; or one window, if less.
+
+    `sketchy` pages are enlarged from the overview.
+    """
     origin = block.window.reduced(CELL)
     limits = search.scene.extent(block.level).reduced(CELL)
     core = Window(0, 0, marked.shape[1], marked.shape[0]).shifted(*origin[:2])
@@ -71,7 +78,7 @@ def cheapest_look(search: Search, block: Block, marked: Flags, context: Flags | 
     if np.count_nonzero(marked) * _PACKED_COST < core.area:
         regions = _regions(marked, context, origin, limits)
         if (packed := pack(regions)).canvas.area * _PACKED_COST < layout.canvas.area:
-            return _packed(search, block, regions, packed)
+            return _packed(search, block, regions, packed, sketchy=sketchy)
     canvas, window, place = (one.scaled(CELL) for one in (layout.canvas, window, *layout.places))
     pixels = np.zeros((canvas.height, canvas.width, 3), np.uint8)
     search.scene.read(window, block.level, pixels[place.within(canvas)])
@@ -97,7 +104,9 @@ def _regions(marked: Flags, context: Flags | None, origin: Window, limits: Windo
     return list(regions_of(marks[kept.within(outer)], shown[kept.within(outer)], *kept[:2]))
 
 
-def _packed(search: Search, block: Block, regions: Sequence[Region], layout: Layout) -> Look:
+def _packed(
+    search: Search, block: Block, regions: Sequence[Region], layout: Layout, *, sketchy: bool
+) -> Look:
     """The gaps between regions show more of their ground, as far as that is decoded anyway."""
     canvas = layout.canvas
     numbers = np.full((canvas.height, canvas.width), -1, np.int16)
@@ -111,11 +120,15 @@ def _packed(search: Search, block: Block, regions: Sequence[Region], layout: Lay
     for _ in range(REACH):
         numbers = np.where(numbers < 0, grown(numbers, 1), numbers)
     cells = shifts[numbers] + np.indices(numbers.shape)[::-1].transpose(1, 2, 0)
-    chunks = cells // (CHUNK // CELL) @ [1, 2**32]
-    numbers[~np.isin(chunks, chunks[needed])] = -1
+    if sketchy:
+        pixels = search.scene.sketch(cells, numbers >= 0, CELL)
+    else:
+        chunks = cells // (CHUNK // CELL) @ [1, 2**32]
+        numbers[~np.isin(chunks, chunks[needed])] = -1
+        pixels = search.scene.gather(cells, numbers >= 0, CELL, block.level)
     answers = grown(marked.repeat(2, 0).repeat(2, 1), 1)
     return Look(
-        search.scene.gather(cells, numbers >= 0, CELL, block.level),
+        pixels,
         block.window,
         [region.window.scaled(CELL) for region in regions],
         [place.scaled(CELL) for place in layout.places],

@@ -110,19 +110,13 @@ class Scene:
 
         It is black where they are not `wanted`, or off the scene.
         """
-        row_of_square = np.dtype((np.void, side * 3))  # NumPy copies these twice as fast.
-        out = np.zeros((len(cells), side, cells.shape[1]), row_of_square)
-        rows, columns = wanted.nonzero()
-        chunks, within = np.divmod(cells[rows, columns], CHUNK // side)
-        keys = chunks @ [1, 1j]
-        for key in set(keys.tolist()):
-            tile = Window(0, 0, 1, 1).shifted(int(key.real), int(key.imag)).scaled(CHUNK)
-            whole = tile & self.extent(level) == tile
-            pixels = self._chunk(tile, level) if whole else self.read(tile, level)
-            here = np.flatnonzero(keys == key)
-            squares = pixels.reshape(CHUNK // side, side, -1).view(row_of_square)
-            out[rows[here], :, columns[here]] = squares[within[here, 1], :, within[here, 0]]
-        return out.view(np.uint8).reshape(len(cells) * side, -1, 3)
+        return _gathered(cells, wanted, side, self.extent(level), partial(self._chunk, level=level))
+
+    def sketch(self, cells: Array, wanted: Flags, side: int) -> Pixels:
+        """The same for level 0, enlarged from the half-size overview."""
+        chunk_at = partial(self._overview_chunk, shrink=2)
+        half = _gathered(cells, wanted, side // 2, self.extent().reduced(2), chunk_at)
+        return np.asarray(cv2.resize(half, None, fx=2, fy=2))
 
     def read_shrunk(self, window: Window, shrink: int) -> Pixels:
         """A window of the scene at 1/2 or 1/3 of its size."""
@@ -256,6 +250,23 @@ def _assembled(
         shared = chunk & window
         out[shared.within(window)] = chunk_at(chunk)[shared.within(chunk)]
     return out
+
+
+def _gathered(
+    cells: Array, wanted: Flags, side: int, extent: Window, chunk_at: Callable[[Window], Pixels]
+) -> Pixels:
+    row_of_square = np.dtype((np.void, side * 3))  # NumPy copies these twice as fast.
+    out = np.zeros((len(cells), side, cells.shape[1]), row_of_square)
+    rows, columns = wanted.nonzero()
+    chunks, within = np.divmod(cells[rows, columns], CHUNK // side)
+    keys = chunks @ [1, 1j]
+    for key in set(keys.tolist()):
+        tile = Window(0, 0, 1, 1).shifted(int(key.real), int(key.imag)).scaled(CHUNK)
+        pixels = chunk_at(tile) if tile & extent == tile else _assembled(tile, extent, chunk_at)
+        here = np.flatnonzero(keys == key)
+        squares = pixels.reshape(CHUNK // side, side, -1).view(row_of_square)
+        out[rows[here], :, columns[here]] = squares[within[here, 1], :, within[here, 0]]
+    return out.view(np.uint8).reshape(len(cells) * side, -1, 3)
 
 
 def _not_blank(values: Array) -> Array:
