@@ -1,6 +1,7 @@
 """From one scene's findings to objects with places, lengths and bearings."""
 
 import zlib
+from itertools import chain
 
 import numpy as np
 import rasterio.features
@@ -14,6 +15,8 @@ from skysift.models.card import Card
 from skysift.pipeline.screening import CELL, Ground
 from skysift.scenes.prepare import Described
 from skysift.scenes.scene import Scene
+
+_Rings = list[list[tuple[float, float]]]
 
 _STATUS = {
     Ground.SEARCHED: "searched",
@@ -45,20 +48,30 @@ class Searched:
             points = self.scene.to_raster(np.minimum(cells * CELL, size))
             return self.described.georeference.to_map(points)
 
-        parts: dict[int, list[shapely.Geometry]] = {kind: [] for kind in _STATUS}
+        parts: dict[int, list[_Rings]] = {kind: [] for kind in _STATUS}
         ground = self.ground
         if self.cells[Ground.SEARCHED] == ground.size:  # Tracing is slow to set up.
-            parts[Ground.SEARCHED].append(shapely.box(0, 0, *ground.shape[::-1]))
+            down, across = ground.shape
+            parts[Ground.SEARCHED].append([[(across, 0), (across, down), (0, down), (0, 0)]])
         else:
             for outline, kind in rasterio.features.shapes(ground, ground > 0):
-                parts[int(kind)].append(shapely.geometry.shape(outline))
+                parts[int(kind)].append(outline["coordinates"])
         return {
-            status: shapely.transform(
-                shapely.MultiPolygon(parts[kind]).segmentize(4 if bent else 64), to_map
-            )
+            status: shapely.transform(_multipolygon(parts[kind], 4 if bent else 64), to_map)
             for kind, status in _STATUS.items()
             if parts[kind]
         }
+
+
+def _multipolygon(polygons: list[_Rings], longest_edge: float) -> shapely.Geometry:
+    """Made on whole arrays, since there may be thousands of islands."""
+    rings = list(chain.from_iterable(polygons))
+    ring_of, polygon_of = (
+        np.repeat(np.arange(len(wholes)), list(map(len, wholes))) for wholes in (rings, polygons)
+    )
+    outlines = shapely.linearrings(list(chain.from_iterable(rings)), indices=ring_of)
+    outlines = shapely.segmentize(outlines, longest_edge)
+    return shapely.multipolygons(shapely.polygons(outlines, indices=polygon_of))
 
 
 def measure(
