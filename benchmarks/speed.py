@@ -2,12 +2,14 @@
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import rasterio
 
 import skysift
+from benchmarks.accuracy import true_objects
 from benchmarks.mosaics import join, singles
 from benchmarks.timing import SKYSIFT, timed
 from skysift.formats.labels.reading import read_dataset
@@ -24,6 +26,17 @@ def fastest_precision(peer: Path, raster: Path) -> str:
     }
     print("peer by precision:", ", ".join(f"{name} {s:.1f} s" for name, s in seconds.items()))
     return min(seconds, key=seconds.get)
+
+
+def kept_share(folder: Path, model: str) -> float:
+    """Of those that `--no-screen` finds. The mosaic has overviews, which single images lack."""
+    dataset = read_dataset(folder, "val")
+    search = partial(skysift.detect, dataset.images[0].path, model=model, classes=dataset.classes)
+    everything, kept = (
+        true_objects(dataset, search(screen=screen), dataset.classes).keys() - {("false", 0)}
+        for screen in (False, True)
+    )
+    return len(everything & kept) / len(everything)
 
 
 def main() -> None:
@@ -67,6 +80,8 @@ def main() -> None:
             f"  mAP of the timed output {100 * min(scores):.1f}; of the {across * across} images "
             f"one by one {100 * single_score:.1f}, in {one_by_one.seconds:.1f} s"
         )
+        if asked:
+            print(f"  the screen keeps {kept_share(folder, options.model):.1%} of the true objects")
         if options.sahi:
             run = timed(options.sahi, Path(__file__).with_name("peer_sahi.py"), raster)
             print(

@@ -5,11 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import rasterio
 
 from skysift.pipeline.joining import search_scene
 from skysift.pipeline.search import Search
+from skysift.scenes.file_raster import FileRaster
 from skysift.scenes.prepare import Reading, describe
-from tests.painting import CARD, TANK, ColourReader, paint
+from skysift.scenes.stretch import Stretch
+from tests.painting import CARD, TANK, UTM, ColourReader, paint, write_raster
 
 TANKS = [(TANK, x, y, 50, 50, 0) for x, y in ((300, 200), (1530, 800), (900, 1300))]
 
@@ -30,11 +33,14 @@ class Wavering(ColourReader):
         return found[kept], cells[kept]
 
 
-def searched(networks, objects=TANKS, *, broad=True, black_from=2400):
+def searched(networks, objects=TANKS, *, broad=True, black_from=2401, cog=None):
     card = replace(CARD, classes=[replace(entry, broad=broad) for entry in CARD.classes])
-    pixels = paint(2400, 1500, objects)
+    pixels = paint(2401, 1503, objects)
     pixels[:, black_from:] = 0
-    with describe(pixels, Reading()).scene() as scene, ThreadPoolExecutor(1) as pool:
+    if cog:
+        with rasterio.open(write_raster(cog, pixels, tiled=True, **UTM), "r+") as dataset:
+            dataset.build_overviews([2], rasterio.enums.Resampling.average)
+    with describe(cog or pixels, Reading()).scene() as scene, ThreadPoolExecutor(1) as pool:
         search = Search(scene, card, networks, [TANK], np.full(3, 0.4), gsd_m=0.5)
         object.__setattr__(search, "needed_levels", [0])
         return search_scene(search, pool, lambda _: None).objects
@@ -64,7 +70,36 @@ def test_a_broad_class_is_shown_with_less_ground():
     assert tight.searched_px <= roomy.searched_px / 2
 
 
-@pytest.mark.parametrize("broad", [False, True])
-def test_an_object_that_ends_where_a_tile_has_no_data_is_cut(broad):
-    found = searched(ColourReader(), [(TANK, 487, 240, 50, 50, 0)], broad=broad, black_from=512)
+@pytest.mark.parametrize(("side", "count"), [(24, 1), (50, 0)])
+def test_a_small_one_is_doubted_at_a_far_lower_score(side, count):
+    assert len(searched(Wavering(0.12, 0.9), [(TANK, 300, 200, side, side, 0)])) == count
+
+
+@pytest.mark.parametrize(("broad", "overviews"), [(False, False), (True, False), (True, True)])
+def test_an_object_that_ends_where_a_tile_has_no_data_is_cut(broad, overviews, tmp_path):
+    tank, cog = (TANK, 487, 240, 50, 50, 0), tmp_path / "scene.tif" if overviews else None
+    found = searched(ColourReader(), [tank], broad=broad, black_from=512, cog=cog)
     assert found.cut.tolist() == [True]
+
+
+@pytest.mark.parametrize(
+    ("broad", "first", "corners"),
+    [
+        (True, 0.9, set()),
+        (True, 0.45, {(1024, 512), (2048, 1024)}),
+        (False, 0.9, {(512, 512), (1024, 512), (2048, 1024)}),
+    ],
+)
+def test_only_the_tiles_under_close_calls_are_decoded(broad, first, corners, tmp_path, monkeypatch):
+    decoded, read = set(), FileRaster.read
+
+    def watched(raster, bounds, width, height):
+        decoded.update([bounds[:2]] * (bounds[2] - bounds[0] == width))
+        return read(raster, bounds, width, height)
+
+    monkeypatch.setattr(FileRaster, "read", watched)
+    monkeypatch.setattr("skysift.scenes.scene.Scene.stretch", Stretch())
+    tanks = [(TANK, 1060, 800, 50, 50, 0), (TANK, 2301, 1401, 50, 50, 0)]
+    found = searched(Wavering(first, 0.9), tanks, broad=broad, cog=tmp_path / "scene.tif")
+    assert found.boxes[:, :4] == pytest.approx(np.array(tanks)[:, 1:5], abs=1.5)
+    assert decoded == corners

@@ -130,7 +130,8 @@ def test_gathered_squares_are_those_of_the_scene(pixels):
     noise = random.integers(1, 255, pixels.shape, dtype="uint8")
     cells, wanted = random.integers(-2, 58, (9, 7, 2)) // [1, 2], random.random((9, 7)) < 0.8
     with describe(noise, Reading()).scene() as scene:
-        gathered = scene.gather(cells, wanted, 32, 0).reshape(9, 32, 7, 32, 3)
+        gathered = np.zeros((9, 32, 7, 32, 3), np.uint8)
+        scene.gather(cells, wanted, 0, gathered.reshape(9 * 32, -1, 3))
         for row, column in np.ndindex(9, 7):
             square = Window(0, 0, 1, 1).shifted(*cells[row, column].tolist()).scaled(32)
             assert np.array_equal(

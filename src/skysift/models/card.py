@@ -10,6 +10,8 @@ from skysift.models.design import Design
 from skysift.names import numbers_of
 
 FORMAT = 1
+BROAD_PX = 40
+"""An object this wide is known without its surroundings."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class ClassCard:
     typical_m: float | None = None
     longest_m: float | None = None
     broad: bool = False
-    """Whether most of its objects are so wide that they are known without their surroundings."""
+    """Whether most of its objects are `BROAD_PX` wide."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and 0 < self.threshold <= 1):

@@ -12,7 +12,7 @@ import numpy as np
 from skysift.arrays import Array, Flags, Floats
 from skysift.geometry.boxes import corners_of, envelopes_of, points_in, upright
 from skysift.geometry.candidates import Candidates
-from skysift.pipeline.close_calls import doubted_scores, looks_twice, marks_on, sifted
+from skysift.pipeline.close_calls import first_thresholds, looks_twice, marks_on, sifted
 from skysift.pipeline.looks import Look, cheapest_look, looks_at
 from skysift.pipeline.screening import CELL, Ground, ground_of
 from skysift.pipeline.search import Block, Search
@@ -52,9 +52,8 @@ def search_block(search: Search, block: Block) -> Outcome:
 def _with_second_look(
     search: Search, block: Block, look: Look, shape: tuple[int, ...]
 ) -> Iterator[Candidates]:
-    least, sure = doubted_scores(search)
-    found = _candidates(search, block, look, np.minimum(least, search.thresholds))
-    standing, close_calls = sifted(found, least, sure)
+    found = _candidates(search, block, look, first_thresholds(search))
+    standing, close_calls = sifted(search, found)
     yield standing
     if len(close_calls):
         again = cheapest_look(search, block, marks_on(close_calls, block, shape), None)
@@ -102,7 +101,7 @@ def _candidates(search: Search, block: Block, look: Look, thresholds: Floats) ->
 
 def _on_no_data(look: Look, boxes: Floats, regions: Array) -> Flags:
     """(N, 9) for each box's centre and points on its outline: is it black all around there?"""
-    reach = boxes + [0, 0, 8, 8, 0]
+    reach = boxes + np.array([0, 0, 2, 2, 0]) * (4 + look.blur)
     points = np.concatenate([boxes[:, None, :2], points_in(reach, _OUTLINE)], axis=1)
     probes = points.astype(int)[:, :, None] + _AROUND
     places = np.array(look.places)[regions, None, None]

@@ -11,11 +11,13 @@ import numpy as np
 from skysift.arrays import Flags, Floats
 from skysift.geometry.boxes import corners_of, envelopes_of
 from skysift.geometry.candidates import Candidates
+from skysift.models.card import BROAD_PX
 from skysift.pipeline.screening import CELL
 from skysift.pipeline.search import Block, Search
 
 _BELOW, _ABOVE = 0.15, 0.1
 _LEAST_DOUBTED = 0.15  # Lower scores are many, and stay wrong on a second look.
+_LEAST_IF_NARROW = 0.1  # The small ones of a broad class lose far more in the first look.
 _MIDDLE = 0.4  # Of a box's sides.
 
 
@@ -29,25 +31,30 @@ def may_sketch(search: Search, block: Block) -> bool:
     return broad and search.scene.uses_overviews and looks_twice(search, block)
 
 
-def doubted_scores(search: Search) -> tuple[Floats, Floats]:
-    """(classes,) twice: a close call scores at least the first, and less than the second."""
-    least, sure = np.full((2, len(search.thresholds)), np.inf)
-    for number in search.classes:
-        if (entry := search.card.classes[number]).broad:
-            least[number] = max(search.thresholds[number] - _BELOW, _LEAST_DOUBTED)
-            sure[number] = max(search.thresholds[number], entry.threshold) + _ABOVE
-    return least, sure
+def first_thresholds(search: Search) -> Floats:
+    """(classes,) Low enough for a first look to give every close call."""
+    return np.minimum(search.thresholds, np.where(_doubted(search), _LEAST_IF_NARROW, 1))
 
 
-def sifted(found: Candidates, least: Floats, sure: Floats) -> tuple[Candidates, Candidates]:
+def _doubted(search: Search) -> Flags:
+    entries = enumerate(search.card.classes)
+    return np.array([entry.broad and number in search.classes for number, entry in entries])
+
+
+def sifted(search: Search, found: Candidates) -> tuple[Candidates, Candidates]:
     """The candidates that stand, and the close calls that are not just the rim of a sure one."""
-    certain = found.scores >= sure[found.labels]
-    close = (found.scores >= least[found.labels]) & ~certain
+    asked, doubted = search.thresholds[found.labels], _doubted(search)[found.labels]
+    usual = np.array([entry.threshold for entry in search.card.classes])[found.labels]
+    narrow = found.boxes[:, 2:4].min(axis=1) < BROAD_PX
+    least = np.where(narrow, _LEAST_IF_NARROW, np.maximum(asked - _BELOW, _LEAST_DOUBTED))
+    certain = doubted & (found.scores >= np.maximum(asked, usual) + _ABOVE)
+    close = doubted & (found.scores >= least) & ~certain
     centres = found.boxes[:, :2] @ [1, 1j]
     gaps = abs(centres[close, None] - centres[certain])
     within = gaps < _MIDDLE * found.boxes[certain, 2:4].min(axis=1)
     within &= found.labels[close, None] == found.labels[certain]
-    return found[~close], found[np.flatnonzero(close)[~within.any(axis=1)]]
+    standing = ~close & (found.scores >= asked)
+    return found[standing], found[np.flatnonzero(close)[~within.any(axis=1)]]
 
 
 def marks_on(found: Candidates, block: Block, shape: tuple[int, ...]) -> Flags:

@@ -17,6 +17,7 @@ from skysift.pipeline.search import Block, Search
 from skysift.scenes.scene import CHUNK
 
 _PACKED_COST = 1.15  # Per pixel, beside a whole block.
+_OVERVIEW_BLUR = 4
 _FULL = Window(0, 0, FULL_SIDE, FULL_SIDE).reduced(CELL)
 _WORTH_PADDING = 0.4  # A coarse level's few blocks have a shape each, which costs more than black.
 
@@ -40,6 +41,8 @@ class Look:
     """If it is packed: the region that each of its cells shows, or -1."""
     answers: Flags | None = None
     """If it is packed: its half cells that are marked or beside a mark. It answers for no more."""
+    blur: int = 0
+    """How many pixels the imagery may have spread into where there is none."""
 
 
 def looks_at(search: Search, block: Block, ground: Array) -> Iterator[Look]:
@@ -49,8 +52,8 @@ def looks_at(search: Search, block: Block, ground: Array) -> Iterator[Look]:
         return
     match search.card.networks.windows:
         case "regions":
-            context, sketchy = context_of(search, block, ground), may_sketch(search, block)
-            yield cheapest_look(search, block, marked, context, sketchy=sketchy)
+            context = context_of(search, block, ground)
+            yield cheapest_look(search, block, marked, context, sharp=False)
         case "sliding":
             yield from _sliding(search, block, marked)
         case "whole":
@@ -58,11 +61,11 @@ def looks_at(search: Search, block: Block, ground: Array) -> Iterator[Look]:
 
 
 def cheapest_look(
-    search: Search, block: Block, marked: Flags, context: Flags | None, *, sketchy: bool = False
+    search: Search, block: Block, marked: Flags, context: Flags | None, *, sharp: bool = True
 ) -> Look:
     """The marks packed onto pages with that context, or with the most; or one window, if less.
 
-    `sketchy` pages are enlarged from the overview.
+    Where the overview will do, pages are enlarged from it, but for the tiles under `sharp` marks.
     """
     origin = block.window.reduced(CELL)
     limits = search.scene.extent(block.level).reduced(CELL)
@@ -78,7 +81,7 @@ def cheapest_look(
     if np.count_nonzero(marked) * _PACKED_COST < core.area:
         regions = _regions(marked, context, origin, limits)
         if (packed := pack(regions)).canvas.area * _PACKED_COST < layout.canvas.area:
-            return _packed(search, block, regions, packed, sketchy=sketchy)
+            return _packed(search, block, regions, packed, sharp=sharp)
     canvas, window, place = (one.scaled(CELL) for one in (layout.canvas, window, *layout.places))
     pixels = np.zeros((canvas.height, canvas.width, 3), np.uint8)
     search.scene.read(window, block.level, pixels[place.within(canvas)])
@@ -105,7 +108,7 @@ def _regions(marked: Flags, context: Flags | None, origin: Window, limits: Windo
 
 
 def _packed(
-    search: Search, block: Block, regions: Sequence[Region], layout: Layout, *, sketchy: bool
+    search: Search, block: Block, regions: Sequence[Region], layout: Layout, *, sharp: bool
 ) -> Look:
     """The gaps between regions show more of their ground, as far as that is decoded anyway."""
     canvas = layout.canvas
@@ -120,12 +123,14 @@ def _packed(
     for _ in range(REACH):
         numbers = np.where(numbers < 0, grown(numbers, 1), numbers)
     cells = shifts[numbers] + np.indices(numbers.shape)[::-1].transpose(1, 2, 0)
-    if sketchy:
-        pixels = search.scene.sketch(cells, numbers >= 0, CELL)
+    chunks = cells // (CHUNK // CELL) @ [1, 2**32]
+    if sketched := may_sketch(search, block):
+        pixels, needed = search.scene.sketch(cells, numbers >= 0, CELL), marked & sharp
     else:
-        chunks = cells // (CHUNK // CELL) @ [1, 2**32]
+        pixels = np.zeros((canvas.height * CELL, canvas.width * CELL, 3), np.uint8)
         numbers[~np.isin(chunks, chunks[needed])] = -1
-        pixels = search.scene.gather(cells, numbers >= 0, CELL, block.level)
+    decoded = np.isin(chunks, chunks[needed]) & (numbers >= 0)
+    search.scene.gather(cells, decoded, block.level, pixels)
     answers = grown(marked.repeat(2, 0).repeat(2, 1), 1)
     return Look(
         pixels,
@@ -135,6 +140,7 @@ def _packed(
         pages=[page.scaled(CELL) for page in layout.pages],
         regions=numbers,
         answers=answers,
+        blur=_OVERVIEW_BLUR * sketched,
     )
 
 

@@ -16,6 +16,7 @@ from skysift.arrays import Array, Flags
 from skysift.errors import RasterError
 from skysift.scenes.bands import choose_bands
 from skysift.scenes.gdal import open_dataset, public_name, reading
+from skysift.scenes.overviews import overviews_match
 from skysift.scenes.raster import Bounds, valid_values
 from skysift.scenes.spool import Spool
 
@@ -44,13 +45,13 @@ class FileRaster:
             on_failure.pop_all()
 
     def _begin(self) -> None:
-        self._cleanup, self._lock = ExitStack(), threading.RLock()
+        self._cleanup, self._lock, self._checking = ExitStack(), threading.RLock(), threading.Lock()
         self._idle: dict[int, list[Any]] = defaultdict(list)
         self._turns = [threading.Lock() for _ in range(_LANES)]
         self._spool: Spool | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        own = ("dataset", "_cleanup", "_lock", "_idle", "_turns", "_spool")
+        own = ("dataset", "_cleanup", "_lock", "_checking", "_idle", "_turns", "_spool")
         path = os.path.abspath(self._path) if os.path.exists(self._path) else self._path
         state = {name: value for name, value in vars(self).items() if name not in own}
         return state | {"_path": path}
@@ -68,8 +69,7 @@ class FileRaster:
     def _reopen(self) -> Any:
         if self._borrowed is not None:
             return self._borrowed
-        # Looking a GeoTIFF's CRS up takes four fifths of the time to open it.
-        dataset = self._open(self._path, **{"GEOREF_SOURCES": "PAM"} if self._is_tiff else {})
+        dataset = self._open(self._path, **self._options)
         if (dataset.shape, dataset.dtypes) != self._header:
             raise RasterError(f"{self.name} is another image than it was when the search began")
         return dataset
@@ -78,6 +78,8 @@ class FileRaster:
         dataset = self.dataset
         self.width, self.height = dataset.width, dataset.height
         self._header, self._is_tiff = (dataset.shape, dataset.dtypes), dataset.driver == "GTiff"
+        # Looking a GeoTIFF's CRS up takes four fifths of the time to open it.
+        self._options = {"GEOREF_SOURCES": "PAM"} if self._is_tiff else {}
         if not dataset.count:
             parts = dataset.subdatasets
             hint = f"; name one of its parts, such as {parts[0]}" if parts else ""
@@ -106,7 +108,9 @@ class FileRaster:
         # Only a strip's whole width can be decoded, so windows would decode it over and over.
         in_strips = dataset.block_shapes[0][1] >= self.width and dataset.driver != "VRT"
         self.sequential = in_strips and max(self.width, self.height) > 512
-        self.has_overviews = not self.sequential and 2 in dataset.overviews(first)
+        self._has_overviews = not self.sequential and 2 in dataset.overviews(first)
+        # JPEG 2000's are no copies, but a part of its pixels.
+        self._overviews_checked = not self._has_overviews or dataset.driver.startswith("JP2")
         tile = dataset.block_shapes[0]
         self._large_tile = tile if max(tile) > 512 and not self.sequential else None
         plain = self._is_tiff and dataset.dtypes == ("uint8",) * 3 and not self.sequential
@@ -114,10 +118,29 @@ class FileRaster:
         if not self.sequential:
             self._idle[0].append(dataset)
 
+    @property
+    def has_overviews(self) -> bool:
+        self._check_overviews()
+        return self._has_overviews
+
+    def _check_overviews(self) -> None:
+        if self._overviews_checked:
+            return
+        with self._checking, reading(self._path):
+            if not self._overviews_checked:
+                with self._handle(0, 0, 0) as dataset:
+                    self._has_overviews = overviews_match(dataset, self.bands.numbers[0])
+                if not self._has_overviews:
+                    self._options["OVERVIEW_LEVEL"] = "NONE"
+                    self._idle = defaultdict(list)
+                self._overviews_checked = True
+
     def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
         left, top, right, bottom = bounds
         window = SourceWindow(left, top, right - left, bottom - top)
         shrinks = window.width > width and window.height > height
+        if window.width > width or window.height > height:
+            self._check_overviews()
         resampling = Resampling.average if shrinks else Resampling.cubic
         if self._palette is not None:
             resampling = Resampling.nearest
@@ -168,15 +191,15 @@ class FileRaster:
                     return
         with self._turns[lane] if tile else nullcontext():
             with self._lock:
-                if self._idle[lane]:
-                    dataset = self._idle[lane].pop()
+                if idle := self._idle[lane]:
+                    dataset = idle.pop()
                 else:
                     dataset = self._open(self._spool.path) if self._spool else self._reopen()
             try:
                 with self._lock if dataset is self._borrowed else nullcontext():
                     yield dataset
             finally:
-                self._idle[lane].append(dataset)
+                idle.append(dataset)
 
     def close(self) -> None:
         self._spool, self._idle = None, defaultdict(list)

@@ -19,11 +19,14 @@ class Raster(Protocol):
     width: int
     height: int
     bands: Bands
-    has_overviews: bool
     has_light_tiles: bool
     """Whether it is stored in small tiles of 8-bit RGB, which chunks do not share."""
     sequential: bool
     """Whether reading any of it after `close` decodes all of it."""
+
+    @property
+    def has_overviews(self) -> bool:
+        """Whether it has a half-size overview that shows its pixels. Asking may read a few."""
 
     def read(self, bounds: Bounds, width: int, height: int) -> tuple[Array, Flags | None]:
         """(height, width, 1 or 3) values, and which are valid (None: all that are not zero)."""

@@ -51,7 +51,7 @@ class Scene:
     ) -> None:
         """Where all of level 0 is read anyway, reducing it is cheaper than decoding overviews."""
         huge = raster.width * raster.height > _MOST_PIXELS_TO_REDUCE
-        self.uses_overviews = (use_overviews or huge) and raster.has_overviews
+        self._wants_overviews = use_overviews or huge
         self.raster = raster
         self.view = view or View()
         self._cache = cache or ChunkCache()
@@ -63,7 +63,11 @@ class Scene:
 
     def __reduce__(self) -> tuple[Callable[..., "Scene"], tuple[Raster, View]]:
         """A copy shares nothing, and has read nothing."""
-        return partial(Scene, use_overviews=self.uses_overviews), (self.raster, self.view)
+        return partial(Scene, use_overviews=self._wants_overviews), (self.raster, self.view)
+
+    @property
+    def uses_overviews(self) -> bool:
+        return self._wants_overviews and self.raster.has_overviews
 
     @property
     def stretch(self) -> Stretch:
@@ -105,17 +109,18 @@ class Scene:
         """The window's pixels, black outside the scene. `out`, if given, must start black."""
         return _assembled(window, self.extent(level), partial(self._chunk, level=level), out)
 
-    def gather(self, cells: Array, wanted: Flags, side: int, level: int) -> Pixels:
-        """An image made of the level's squares of that side, at (h, w, 2) columns and rows.
+    def gather(self, cells: Array, wanted: Flags, level: int, out: Pixels) -> None:
+        """Fill the `wanted` squares of an image with the level's, at (h, w, 2) columns and rows.
 
-        It is black where they are not `wanted`, or off the scene.
+        Those off the scene are black.
         """
-        return _gathered(cells, wanted, side, self.extent(level), partial(self._chunk, level=level))
+        _gather(cells, wanted, self.extent(level), partial(self._chunk, level=level), out)
 
     def sketch(self, cells: Array, wanted: Flags, side: int) -> Pixels:
-        """The same for level 0, enlarged from the half-size overview."""
+        """A new image of such squares of level 0, enlarged from the half-size overview."""
+        half = np.zeros((*np.multiply(wanted.shape, side // 2), 3), np.uint8)
         chunk_at = partial(self._overview_chunk, shrink=2)
-        half = _gathered(cells, wanted, side // 2, self.extent().reduced(2), chunk_at)
+        _gather(cells, wanted, self.extent().reduced(2), chunk_at, half)
         return np.asarray(cv2.resize(half, None, fx=2, fy=2))
 
     def read_shrunk(self, window: Window, shrink: int) -> Pixels:
@@ -134,7 +139,7 @@ class Scene:
         def thinned(part: Window) -> Pixels:
             chunk = part.scaled(step) & extent
             pixels = self._overview_chunk(chunk, 2) if shrink == 2 else self._chunk(chunk, level)
-            return _every(step, pixels)
+            return _every(step, pixels, step // 2)  # An overview spreads into the next cell.
 
         wanted = window.reduced(shrink * step)
         return _assembled(wanted, extent.reduced(step), thinned, side=CHUNK // step)
@@ -225,9 +230,10 @@ class Scene:
         return values.reshape(kept.size, -1).compress(kept.ravel(), axis=0)
 
 
-def _every(step: int, values: Array) -> Array:
-    """`values[::step, ::step]`, which NumPy is slow to copy."""
-    return values[::step].take(np.arange(0, values.shape[1], step), axis=1)
+def _every(step: int, values: Array, offset: int = 0) -> Array:
+    """One value from each square of that side. NumPy is slow to copy `[::step, ::step]`."""
+    rows, columns = (np.arange(0, side, step) + offset for side in values.shape[:2])
+    return values.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
 
 
 def _span(edges: Sequence[int], ours: int, theirs: int, *, flip: bool) -> tuple[float, float]:
@@ -252,11 +258,12 @@ def _assembled(
     return out
 
 
-def _gathered(
-    cells: Array, wanted: Flags, side: int, extent: Window, chunk_at: Callable[[Window], Pixels]
-) -> Pixels:
+def _gather(
+    cells: Array, wanted: Flags, extent: Window, chunk_at: Callable[[Window], Pixels], image: Pixels
+) -> None:
+    side = len(image) // len(cells)
     row_of_square = np.dtype((np.void, side * 3))  # NumPy copies these twice as fast.
-    out = np.zeros((len(cells), side, cells.shape[1]), row_of_square)
+    out = image.reshape(len(cells), side, -1).view(row_of_square)
     rows, columns = wanted.nonzero()
     chunks, within = np.divmod(cells[rows, columns], CHUNK // side)
     keys = chunks @ [1, 1j]
@@ -266,7 +273,6 @@ def _gathered(
         here = np.flatnonzero(keys == key)
         squares = pixels.reshape(CHUNK // side, side, -1).view(row_of_square)
         out[rows[here], :, columns[here]] = squares[within[here, 1], :, within[here, 0]]
-    return out.view(np.uint8).reshape(len(cells) * side, -1, 3)
 
 
 def _not_blank(values: Array) -> Array:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from skysift.geometry.boxes import boxes_of
-from skysift.models.card import Card, ClassCard
+from skysift.models.card import BROAD_PX, Card, ClassCard
 from skysift.models.design import Design
 from skysift.names import numbers_of
 from skysift.training.corpus import Corpus
 
-_BROAD_PX = 40
 _LONGER_THAN_SEEN = 1.25
 _COARSER_THAN_SEEN = 1.3  # Training shrinks its patches by this and more.
 
@@ -26,7 +25,7 @@ def card_of(corpus: Corpus, design: Design) -> Card:
     labels = numbers_of([name for image, _ in sized for name in image.names], corpus.classes)
     widths = np.concatenate([site.boxes[:, 2:4].min(axis=1) for site in corpus.learnt])
     owners = np.concatenate([site.labels for site in corpus.learnt])
-    votes = np.bincount(owners, (widths * corpus.zoom >= _BROAD_PX) - 0.5, len(corpus.classes))
+    votes = np.bincount(owners, (widths * corpus.zoom >= BROAD_PX) - 0.5, len(corpus.classes))
     oriented, entries = design.detector == "adfcn", []
     for number, name in enumerate(corpus.classes):
         own = lengths_m[labels == number]
