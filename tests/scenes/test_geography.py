@@ -188,3 +188,14 @@ def test_a_view_maps_points_to_the_pixels_that_it_shows(zoom_x, zoom_y, flip_x, 
     centre = centre / weights.sum() + 0.5
     assert scene.to_raster(centre) == pytest.approx([50, 40], abs=0.5)
     assert scene.from_raster(scene.to_raster(centre)) == pytest.approx(centre)
+
+
+@pytest.mark.parametrize("others", [0, 150])
+def test_a_world_file_is_found_however_crowded_its_folder(others, tmp_path):
+    for number in range(others):
+        (tmp_path / f"{number}.png").touch()
+    path = write_raster(tmp_path / "scene.png", paint(64, 64))
+    path.with_suffix(".PGW").write_text("0.5\n0\n0\n-0.5\n100.25\n199.75\n")
+    described = describe(path, Reading())
+    described.raster.close()
+    assert described.georeference.to_map(np.array([2.0, 4.0])).tolist() == [101, 198]

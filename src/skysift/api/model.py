@@ -100,7 +100,7 @@ class Model:
         """Compile in the background, for a program that will make one search, likely `large`."""
         self._prepared = True
         networks = self.networks(cores)
-        (block, page, _), (shrunk,) = (fixed_shapes(self.card, name) for name in get_args(Network))
+        (block, page, *_), (shrunk,) = (fixed_shapes(self.card, name) for name in get_args(Network))
         with ThreadPoolExecutor(2) as pool:
             # A failure here comes again, and is raised, when the network is used.
             if screener:

@@ -6,7 +6,9 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import rasterio
@@ -19,6 +21,7 @@ from skysift.errors import RasterError
 
 _RETRYING = {"GDAL_HTTP_MAX_RETRY": "4", "GDAL_HTTP_RETRY_DELAY": "1"}
 _CACHE_BYTES, _SMALL_CACHE_BYTES = 48 * 2**20, 4 * 2**20
+_MOST_LISTED = 100
 _DAMAGE = re.compile(
     "premature end|read error|bytes, expected|decoding error|IReadBlock|libpng", re.IGNORECASE
 )
@@ -67,7 +70,7 @@ def set_up() -> Iterator[None]:
         # The shortcut for whole PNGs reads a cut-off or holed file without complaint.
         GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
         # Each of thousands of files in a folder would list the others, to find its sidecars.
-        GDAL_READDIR_LIMIT_ON_OPEN=100,
+        GDAL_READDIR_LIMIT_ON_OPEN=_MOST_LISTED,
         **retrying,
     ):
         _thread.is_set_up = True
@@ -96,8 +99,21 @@ def _reason(path: str, cause: BaseException) -> str:
 
 
 def open_dataset(path: str, mode: str = "r", **options: Any) -> Any:
-    with _OPENING, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+    crowded = _is_crowded(os.path.dirname(path))
+    with (
+        _OPENING,
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True) if crowded else nullcontext(),
+    ):
         return rasterio.open(path, mode, **options)
+
+
+@lru_cache(maxsize=64)
+def _is_crowded(folder: str) -> bool:
+    """GDAL would begin to list it for each file, give up, and then ask for sidecars by name."""
+    with suppress(OSError, ValueError), os.scandir(folder or ".") as entries:
+        return any(islice(entries, _MOST_LISTED, None))
+    return False
 
 
 def copy_raster(source: str, target: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -63,7 +64,7 @@ class Described:
 
     @property
     def gsd_m(self) -> float | None:
-        return None if self.size_m is None else float(np.sqrt(np.prod(self.size_m)))
+        return None if self.size_m is None else math.sqrt(math.prod(self.size_m))
 
     def scene(self, preference: Preference | None = None, *, use_overviews: bool = True) -> Scene:
         """With no preference, its pixels are only made square and turned the right way."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import closing
 from functools import cache
-from itertools import chain, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 import rasterio._base
@@ -40,11 +40,10 @@ def forget_remote_files() -> None:
 
 def _local(name: str) -> tuple[str, int, int, int] | None:
     """Of the file, or of the archive that its path leads through."""
-    path = Path(name)
-    file = next(filter(os.path.isfile, chain([path], path.parents)), None)
+    file = name if os.path.isfile(name) else next(filter(os.path.isfile, Path(name).parents), None)
     if file is None:
         return None
-    status = file.stat()
+    status = os.stat(file)
     return os.path.abspath(name), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
