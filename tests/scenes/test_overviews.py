@@ -52,3 +52,15 @@ def test_overviews_of_another_image_change_nothing(earlier, zoom, tmp_path):
             ]
 
     assert all(map(np.array_equal, seen(stale), seen(clean)))
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_jpeg_is_checked_only_if_it_has_overviews_beside_it(stale, tmp_path, monkeypatch):
+    checked, path = [], tmp_path / "a.jpg"
+    monkeypatch.setattr("skysift.scenes.file_raster.overviews_match", lambda *a: checked.append(a))
+    cv2.imwrite(str(path), ground(0, 512, 512))
+    if stale:
+        with_ovr(tmp_path / "b.tif", ground(1, 512, 512))
+        (tmp_path / "b.tif.ovr").rename(tmp_path / "a.jpg.ovr")
+    with describe(path, Reading()).scene() as scene:
+        assert (scene.uses_overviews, len(checked)) == (not stale, stale)

@@ -109,8 +109,12 @@ class FileRaster:
         in_strips = dataset.block_shapes[0][1] >= self.width and dataset.driver != "VRT"
         self.sequential = in_strips and max(self.width, self.height) > 512
         self._has_overviews = not self.sequential and 2 in dataset.overviews(first)
-        # JPEG 2000's are no copies, but a part of its pixels.
-        self._overviews_checked = not self._has_overviews or dataset.driver.startswith("JP2")
+        # Those of JPEG 2000, and of a JPEG alone, are no copies but a part of its pixels.
+        self._overviews_checked = (
+            not self._has_overviews
+            or dataset.driver.startswith("JP2")
+            or (dataset.driver == "JPEG" and len(dataset.files) == 1)
+        )
         tile = dataset.block_shapes[0]
         self._large_tile = tile if max(tile) > 512 and not self.sequential else None
         plain = self._is_tiff and dataset.dtypes == ("uint8",) * 3 and not self.sequential
