@@ -30,8 +30,8 @@ def tiles(tmp_path_factory):
 
 
 def test_they_find_exactly_what_threads_do_and_name_a_bad_file(run, tiles, tmp_path, monkeypatch):
-    pools, pool = [], processes._Pool
-    monkeypatch.setattr(processes, "_Pool", lambda *a: pools.append(a) or pool(*a))
+    pools, pool = [], processes.WorkerPool
+    monkeypatch.setattr(processes, "WorkerPool", lambda *a: pools.append(a) or pool(*a))
     code, _, err = run("detect", tiles, "-o", "processes.csv", "--workers", 2)
     assert (code, err.count("\n"), "150.tif: it is cut off" in err) == (1, 1, True)
     with pytest.warns(MissingInputWarning):

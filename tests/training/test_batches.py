@@ -113,7 +113,7 @@ def test_case_28_gradients_are_finite(boxes):
 
 
 def test_case_28_no_object_in_a_crowd_goes_untaught():
-    chosen = assign(batch_of(CROWD), np.zeros((64 * 64 + 32 * 32, 11)), [(64, 64), (32, 32)])
+    chosen = assign(batch_of(CROWD), lambda rows: np.zeros((len(rows), 11)), [(64, 64), (32, 32)])
     assert len(set(chosen.objects)) == len(CROWD)
     assert len(set(chosen.cells)) == len(chosen.cells)
 

@@ -4,17 +4,13 @@ A third of the work on a small file is Python's, which threads cannot share. Onl
 does this: a program that calls the library may not bear being started again.
 """
 
-import multiprocessing
 import os
 import signal
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from skysift.api.inputs import Inputs
 from skysift.api.model import Model, load
@@ -23,8 +19,7 @@ from skysift.api.settings import Settings
 from skysift.api.team import Team
 from skysift.errors import ClusterError, ModelError
 from skysift.pipeline.running import SMALL_PIXELS, Crew
-from skysift.threads import Made
-from skysift.tuning import tune_process
+from skysift.workers import WorkerPool
 
 _FEWEST_FILES = 200  # Fewer do not pay for a process's start.
 _MOST_PROCESSES = 6  # About as many as this one can open files and join objects for.
@@ -40,7 +35,7 @@ def processes_for(model: Model, settings: Settings, cores: int) -> Iterator[Team
     count = min(cores, _MOST_PROCESSES)
     desk = partial(_desk, model.file.path.absolute(), model.identity)
     try:
-        with _Pool(count, multiprocessing.get_context("spawn"), _start) as pool:
+        with WorkerPool(count, "spawn") as pool:
             # Ctrl-C is for this process to act on. The others inherit ignoring it as they start.
             handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
             try:
@@ -51,27 +46,6 @@ def processes_for(model: Model, settings: Settings, cores: int) -> Iterator[Team
             yield Team(Crew(pool, count, 3 * count), Orders(desk, model.card, settings).begin)
     except BrokenProcessPool as error:
         raise ClusterError("a process of the search was killed; try fewer --workers") from error
-
-
-class _Pool(ProcessPoolExecutor):
-    def submit(self, fn: Callable[..., Made], /, *args: Any, **kwargs: Any) -> Future[Made]:
-        """Python 3.11 leaves processes running if one is killed as a task is being cancelled."""
-        future = super().submit(fn, *args, **kwargs)
-        future.cancel = lambda: False  # type: ignore[method-assign]
-        return future
-
-
-def _start() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not inherit that.
-    tune_process()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """If that is killed, nothing else would end this one."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 @cache

@@ -1,17 +1,15 @@
 """Fitting one network in a given time."""
 
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, nullcontext
-from itertools import count
 
 import torch
 from torch import Tensor, nn
 
 from skysift.errors import TrainingError
-from skysift.threads import in_order
 from skysift.training.checkpoint import Checkpoint, Stage
+from skysift.training.feeding import Batches, from_forks, from_threads
 from skysift.training.optimiser import RATE, Optimiser
 from skysift.training.sampling import Batch
 
@@ -37,37 +35,41 @@ def step_pace_at(stage: Stage, _: float) -> float:
 def fit(
     name: str,
     network: nn.Module,
-    batches: Callable[[int], Batch],
+    batches: Batches,
     loss_of: Loss,
     seconds: float,
     checkpoint: Checkpoint,
     report: Callable[[Stage, float], None],
     pace: Callable[[Stage, float], float] = pace_at,
     device: torch.device | None = None,
+    *,
+    forks: int = 0,
+    slower: Mapping[str, float] | None = None,
 ) -> None:
-    """Train on a schedule `seconds` long, going on from the checkpoint and saving to it."""
+    """Train on a schedule `seconds` long, going on from the checkpoint and saving to it.
+
+    So many `forks` make the batches, or else threads do. `slower` is the `Optimiser`'s.
+    """
     stage = checkpoint.stages.setdefault(name, Stage())
     device = device or torch.device("cpu")
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    on_cpu, bf16 = device.type == "cpu", _has_bf16(device)
-    optimiser = Optimiser(network, torch.bfloat16 if bf16 else torch.float32)
+    bf16 = _has_bf16(device)
+    optimiser = Optimiser(network, torch.bfloat16 if bf16 else torch.float32, slower)
     if stage.steps:
         network.load_state_dict(checkpoint.under(name))
         for key, tensor in checkpoint.under(f"optimiser.{name}").items():
             optimiser.state[key].copy_(tensor)
     saved = clock = time.monotonic()
     bad_steps = 0
-    loaders = max(torch.get_num_threads() // (4 if on_cpu else 1), 1)
-    with (
-        ThreadPoolExecutor(loaders) as pool,
-        closing(in_order(pool, batches, count(stage.steps), loaders + 1)) as stream,
-    ):
+    loaders = forks or max(torch.get_num_threads() // 4, 1)
+    with closing((from_forks if forks else from_threads)(batches, stage.steps, loaders)) as stream:
         while stage.progress < 1:
             batch = next(stream)
             with torch.autocast(device.type, torch.bfloat16) if bf16 else nullcontext():
                 outputs = network(torch.from_numpy(batch.pixels).to(device))
             loss = loss_of(outputs, batch)
             torch.autograd.backward(loss)
+            value = loss.item()  # Later, this would wait for a GPU to finish the step.
             bad_steps = 0 if optimiser.step(pace(stage, seconds)) else bad_steps + 1
             if bad_steps >= _BAD_STEPS_IN_A_ROW:
                 raise TrainingError(
@@ -80,12 +82,13 @@ def fit(
             stage.steps += 1
             stage.seconds += took
             stage.progress = min(stage.progress + took / seconds, 1.0)
-            report(stage, loss.item())
+            report(stage, value)
             if (stage.progress == 1 or now - saved > _SAVE_EVERY_S) and not bad_steps:
                 checkpoint.put(name, network.state_dict())
                 checkpoint.put(f"optimiser.{name}", optimiser.state)
                 checkpoint.save()
                 saved = now
+    network.zero_grad()
     network.cpu().eval()
 
 

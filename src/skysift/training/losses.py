@@ -29,7 +29,7 @@ def detector_loss(
     The class loss is focal, towards the box's IoU, where the paper has Dice (Eq. 19).
     """
     cells, grids = flattened(outputs[: len(bands)])
-    chosen = assign(batch, cells.detach().cpu().numpy(), grids, bands)
+    chosen = assign(batch, lambda rows: cells.detach()[rows].cpu().numpy(), grids, bands)
     tensor = partial(beside, cells)
     labels = batch.labels[chosen.objects]
     logits = cells[:, GEOMETRY_CHANNELS:]

@@ -21,6 +21,7 @@ from skysift.networks.sosa import SOSAFCN
 from skysift.training.checkpoint import Checkpoint, Stage
 from skysift.training.corpus import gather_corpus
 from skysift.training.describing import card_of
+from skysift.training.feeding import CAN_FORK, usable_forks
 from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
 from skysift.training.fitting import Loss, fit
 from skysift.training.recalling import draw_back, kindred
@@ -39,6 +40,7 @@ Report = Callable[[str, Stage, float], None]
 
 _STARTING_S = 8
 _BATCHES_TO_JUDGE = 4
+_GPU_BATCHES = 8  # Times a CPU's. Smaller ones would take a GPU no less time.
 _MOST_CACHE_BYTES = 5 * 2**30
 _CALIBRATION_SHARE = 0.1
 _IMAGENET_TERMS = (
@@ -103,14 +105,17 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     reserved = (
         _STARTING_S + len(plan.dataset.images) / 300 + EXPORT_S + megapixels * SECONDS_PER_MEGAPIXEL
     )
-    cache_bytes = min(psutil.virtual_memory().total // 4, _MOST_CACHE_BYTES)
+    on_cpu, cache_bytes = device.type == "cpu", psutil.virtual_memory().total // 4
+    cache_bytes = min(cache_bytes, _MOST_CACHE_BYTES) if on_cpu else cache_bytes
     fitting_s = max(seconds - reserved, seconds / 4)
     with closing(SiteReader(cache_bytes)) as reader:
+        forked = not on_cpu and CAN_FORK and reader.hold(corpus.learnt)
 
         def learn(name: str, network: nn.Module, how: Sampling, loss: Loss, share: float) -> None:
+            how = replace(how, canvases=how.canvases * (1 if on_cpu else _GPU_BATCHES))
             batches, told = corpus.sampler(corpus.learnt, reader, how).batch, partial(report, name)
-            seconds = share * fitting_s
-            fit(name, network, batches, loss, seconds, checkpoint, told, recipe.pace, device)
+            schedule = (share * fitting_s, checkpoint, told, recipe.pace, device)
+            fit(name, network, batches, loss, *schedule, forks=usable_forks() if forked else 0)
 
         def some_batches(sites: Sequence[Site]) -> list[Batch]:
             sampler = corpus.sampler(sites, reader, recipe.detector_sampling)

@@ -7,6 +7,7 @@ import re
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,9 +25,12 @@ from skysift.geometry.windows import Window
 from skysift.names import numbers_of
 from skysift.scenes.cache import ChunkCache
 from skysift.scenes.scene import LEVEL_STEP, Scene
+from skysift.threads import usable_cores
 
 _TILE_NAME = re.compile(r"(.+)__([\d.]+)__(\d+)___(\d+)")  # As DOTA's own tools name tiles.
 _OPEN_FILES = 64
+_BYTES_PER_PIXEL = 4.5  # With the coarser levels, and any overviews that they are made from.
+_MOST_DECODERS = 6
 
 
 @dataclass(frozen=True)
@@ -135,10 +139,31 @@ class SiteReader:
     """Reads windows of sites, in bounded memory and with a bounded number of files open."""
 
     def __init__(self, cache_bytes: int) -> None:
-        self._cache = ChunkCache(cache_bytes)
+        self._cache, self._cache_bytes = ChunkCache(cache_bytes), cache_bytes
         self._scenes: dict[Path, Scene] = {}
         self._recent: OrderedDict[Path, Scene] = OrderedDict()
         self._lock = threading.Lock()
+
+    def hold(self, sites: Sequence[Site]) -> bool:
+        """Decode the sites now and close every file, or give False if they would not fit.
+
+        Processes forked after that share the pixels, and no open file.
+        """
+        tiles = {tile.image.path: tile for site in sites for tile in site.tiles}
+        if _BYTES_PER_PIXEL * sum(tile.place.area for tile in tiles.values()) > self._cache_bytes:
+            return False
+
+        def decode(tile: Tile) -> None:
+            scene = self._new_scene(tile, use_overviews=False)
+            scene.unload()
+            for level in (1, 2):
+                scene.read(scene.extent(level), level)
+
+        with ThreadPoolExecutor(usable_cores(_MOST_DECODERS)) as pool:
+            list(pool.map(decode, (tiles[path] for path in tiles.keys() - self._scenes)))
+        for scene in self._recent.values():
+            scene.raster.close()
+        return True
 
     def read(self, site: Site, window: Window, level: int) -> Pixels:
         """A window, in the site's pixels at that level. Ground that was not labelled is black."""
@@ -160,14 +185,19 @@ class SiteReader:
     def _scene(self, tile: Tile) -> Scene:
         path = tile.image.path
         if path not in self._scenes:
-            self._scenes[path] = Scene(tile.scene.raster, tile.scene.view, self._cache)
-            if tile.scene.raster.sequential:
-                self._scenes[path].unload()
+            scene = self._new_scene(tile)
+            if scene.raster.sequential:
+                scene.unload()
         self._recent[path] = self._scenes[path]
         self._recent.move_to_end(path)
         if len(self._recent) > _OPEN_FILES:
             self._recent.popitem(last=False)[1].raster.close()
         return self._scenes[path]
+
+    def _new_scene(self, tile: Tile, *, use_overviews: bool = True) -> Scene:
+        scene = Scene(tile.scene.raster, tile.scene.view, self._cache, use_overviews=use_overviews)
+        self._scenes[tile.image.path] = scene
+        return scene
 
     def close(self) -> None:
         for scene in self._recent.values():

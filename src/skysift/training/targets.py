@@ -1,6 +1,6 @@
 """What each network should have said about a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -33,13 +33,13 @@ class Assignment:
 
 def assign(
     batch: Batch,
-    cells: Floats,
+    cells_at: Callable[[Ints], Floats],
     grids: Sequence[tuple[int, int]],
     bands: Sequence[tuple[float, float]] = SIZES,
 ) -> Assignment:
     """Give each object the cells near its centre that already see it best.
 
-    `cells` is (cells, channels): each output of shape `grids[i]` flattened, one after another.
+    `cells_at` gives rows of all the outputs, each of shape `grids[i]`, flattened and joined.
     """
     parts, start = [], 0
     for stride, sizes, (rows, columns) in zip(STRIDES, bands, grids, strict=False):
@@ -50,9 +50,10 @@ def assign(
         start += len(batch.pixels) * rows * columns
     index, objects, centres, strides, centrality = map(np.concatenate, zip(*parts, strict=True))
 
-    predicted = decode_cells(cells[index, :GEOMETRY_CHANNELS], centres, strides)
+    cells = cells_at(index)
+    predicted = decode_cells(cells[:, :GEOMETRY_CHANNELS], centres, strides)
     overlap = rough_overlap(predicted, batch.boxes[objects])
-    logits = cells[index, GEOMETRY_CHANNELS + batch.labels[objects]]
+    logits = cells[np.arange(len(cells)), GEOMETRY_CHANNELS + batch.labels[objects]]
     merit = np.exp(-np.logaddexp(0, -logits) / 2) * (overlap + 0.02) ** 3 * centrality + 1e-30
 
     order = np.lexsort((-merit, objects))
