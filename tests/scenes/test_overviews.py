@@ -63,4 +63,5 @@ def test_a_jpeg_is_checked_only_if_it_has_overviews_beside_it(stale, tmp_path, m
         with_ovr(tmp_path / "b.tif", ground(1, 512, 512))
         (tmp_path / "b.tif.ovr").rename(tmp_path / "a.jpg.ovr")
     with describe(path, Reading()).scene() as scene:
-        assert (scene.uses_overviews, len(checked)) == (not stale, stale)
+        assert bool(scene.uses_overviews) != stale
+    assert len(checked) == stale
