@@ -90,7 +90,7 @@ def test_after_a_lost_scheduler_the_run_goes_on_here(model, tmp_path, moment):
     coast, output = write_coast(tmp_path / "a.tif", 90), tmp_path / "a.csv"
 
     def doom(dask_scheduler):
-        dask_scheduler.handlers["gather"] = lambda **_: os._exit(1)
+        dask_scheduler.log_event = lambda _, event: event.get("action") == "gather" and os._exit(1)
 
     with (
         dask_cluster(tmp_path, 1, "--preload", "tests.archiving") as (address, scheduler, _),
