@@ -5,6 +5,7 @@ Needs timm. Each network has a checkpoint in the work folder, and goes on from i
 
 import argparse
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -45,6 +46,7 @@ class School:
 
     def __post_init__(self) -> None:
         self.recipe = recipe_for(self.corpus, "adfcn", "default")
+        self.of_labels = partial(self.recipe.detector_loss, crowding=0.3)
         self.reader = SiteReader(2**34)
         self.detector, self.screener = networks_of(self.start.card)
         for name in ("detector", "screener"):
@@ -57,13 +59,13 @@ class School:
         teacher = Teacher(len(self.corpus.classes), pretrained=True)
         teacher.backbone.compile()
         how = replace(self.recipe.detector_sampling, canvases=canvases, **LONG_RUN)
-        self._fit("teacher", teacher, how, self.recipe.detector_loss, minutes)
+        self._fit("teacher", teacher, how, self.of_labels, minutes)
 
     def train_detector(self, minutes: float, canvases: int = 64) -> None:
         teacher = Teacher(len(self.corpus.classes), pretrained=False)
         teacher.load_state_dict(self.checkpoint("teacher").under("teacher"))
         teacher.to(self.device, memory_format=torch.channels_last).backbone.compile()
-        pupil, of_labels = Pupil(self.detector, teacher), self.recipe.detector_loss
+        pupil, of_labels = Pupil(self.detector, teacher), self.of_labels
 
         def loss(outputs, batch):
             weights = of_labels.keywords["class_weights"]

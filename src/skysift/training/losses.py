@@ -23,10 +23,12 @@ def detector_loss(
     batch: Batch,
     class_weights: Array,
     bands: Sequence[tuple[float, float]] = SIZES,
+    crowding: float = 0.0,
 ) -> Tensor:
     """Eq. 15, 16 and 20: class, box and angle losses, at the top and at the bottom.
 
-    The class loss is focal, towards the box's IoU, where the paper has Dice (Eq. 19).
+    The class loss is focal, towards the box's IoU, where the paper has Dice (Eq. 19). A box
+    counts less by the power `crowding` of how many of its class share its canvas.
     """
     cells, grids = flattened(outputs[: len(bands)])
     chosen = assign(batch, lambda rows: cells.detach()[rows].cpu().numpy(), grids, bands)
@@ -42,7 +44,9 @@ def detector_loss(
     distances, true_distances, angles = geometry_of(cells, batch, chosen)
     geometry_loss = 2 * box_loss(distances, true_distances) + angle_loss(*angles)
     weights = chosen.quality * class_weights[labels]
-    total = 2 * class_loss + geometry_loss @ tensor(weights)
+    kinds = batch.canvases * len(class_weights) + batch.labels
+    shares = weights * np.bincount(kinds)[kinds[chosen.objects]] ** -float(crowding)
+    total = 2 * class_loss + geometry_loss @ tensor(shares * (weights.sum() / (shares.sum() or 1)))
     return total / max(float(np.sum(weights)), 50.0 * len(batch.pixels))
 
 
