@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import SKYSIFT, timed
+from benchmarks.timing import SKYSIFT, print_table, timed
 from skysift.geometry.boxes import corners_of
 from tests.painting import paint, write_raster
 
@@ -44,7 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the labels and the detections")
     options = parser.parse_args()
-    print("| Images | Protocol | Whole process, s | Peak memory, MB | mAP |")
+    rows = []
     for images in (1, 2000):
         folder = options.work / str(images)
         if not (folder / "found.csv").exists():
@@ -52,8 +52,9 @@ def main() -> None:
         for protocol in ("dota", "voc", "coco"):
             asked = ("--detections", folder / "found.csv", "--protocol", protocol, "--json")
             run = timed(*SKYSIFT, "evaluate", folder, *asked)
-            figures = f"{run.seconds:.2f} | {run.peak_mb:.0f} | {json.loads(run.output)['map']:.3f}"
-            print(f"| {images} | {protocol} | {figures} |", flush=True)
+            score = f"{json.loads(run.output)['map']:.3f}"
+            rows.append((images, protocol, f"{run.seconds:.2f}", f"{run.peak_mb:.0f}", score))
+    print_table(("Images", "Protocol", "Whole process, s", "Peak memory, MB", "mAP"), rows)
 
 
 if __name__ == "__main__":
