@@ -52,7 +52,7 @@ def main() -> None:
             continue
         found = model.detect(path, classes=others)
         found = found[(found.score >= 0.5) | (found.label == "small-vehicle")]
-        lines = [*map(line, found.corners_px, found.label)]
+        lines = [*map(line, found.corners_px, found.label, strict=True)]
         for each in outlines:
             if (name := names[each["category_id"]]) in OUTLINED:
                 points = shapely.multipoints(np.concatenate(each["segmentation"]).reshape(-1, 2))

@@ -100,7 +100,7 @@ class Pupil(nn.Module):
         shares = best * (masses[labels] + 20).rsqrt()
         box_loss = _distance(ours[taught], theirs[taught]) @ shares / shares.sum().clamp(min=1)
 
-        feature_loss = sum(map(mse_loss, outputs[2:], self._answers[2:])).float()
+        feature_loss = sum(map(mse_loss, outputs[2:], self._answers[2:], strict=True)).float()
         total = (masses @ weights).clamp(min=50 * len(outputs[0]))
         return 3 * class_loss @ weights / total + 1.5 * box_loss + 1.5 * feature_loss
 

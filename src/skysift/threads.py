@@ -4,24 +4,20 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, wait
-from typing import TypeVar
 
 from skysift.errors import OptionError
-
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 
 
 def usable_cores(at_most: int | None = None) -> int:
     if at_most is not None and at_most < 1:
         raise OptionError(f"--workers must be 1 or more, not {at_most}")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, at_most or cores or 1)
+    cores = os.process_cpu_count() or 1
+    return min(cores, at_most or cores)
 
 
-def in_order(
+def in_order[Item, Made](
     pool: Executor, work: Callable[[Item], Made], items: Iterable[Item], ahead: int
-) -> Generator[Made, None, None]:
+) -> Generator[Made]:
     """Like `pool.map`, with at most `ahead` items under way, and none once it has stopped."""
     waiting: deque[Future[Made]] = deque()
     try:

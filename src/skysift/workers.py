@@ -9,7 +9,6 @@ from concurrent.futures import Future
 from concurrent.futures.process import ProcessPoolExecutor
 from typing import Any
 
-from skysift.threads import Made
 from skysift.tuning import tune_process
 
 
@@ -17,7 +16,7 @@ class WorkerPool(ProcessPoolExecutor):
     def __init__(self, count: int, start_method: str) -> None:
         super().__init__(count, multiprocessing.get_context(start_method), _start)
 
-    def submit(self, fn: Callable[..., Made], /, *args: Any, **kwargs: Any) -> Future[Made]:
+    def submit[Made](self, fn: Callable[..., Made], /, *args: Any, **kwargs: Any) -> Future[Made]:
         """Python 3.11 leaves processes running if one is killed as a task is being cancelled."""
         future = super().submit(fn, *args, **kwargs)
         future.cancel = lambda: False  # type: ignore[method-assign]

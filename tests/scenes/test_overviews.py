@@ -51,7 +51,7 @@ def test_overviews_of_another_image_change_nothing(earlier, zoom, tmp_path):
                 for pixels in (one.read(one.extent()), one.read_shrunk(one.extent().reduced(2), 2))
             ]
 
-    assert all(map(np.array_equal, seen(stale), seen(clean)))
+    assert all(map(np.array_equal, seen(stale), seen(clean), strict=True))
 
 
 @pytest.mark.parametrize("stale", [False, True])

@@ -35,7 +35,7 @@ def test_forks_give_each_steps_batch_and_read_no_file(corpus, tmp_path):
         with closing(from_forks(batches, 5, 2)) as stream:
             for step, batch in zip(range(5, 17), stream, strict=False):
                 wanted = astuple(batches(step))  # Meanwhile the forks fill every other slot.
-                assert all(map(np.array_equal, astuple(batch), wanted))
+                assert all(map(np.array_equal, astuple(batch), wanted, strict=True))
     assert not multiprocessing.active_children()
 
 

@@ -72,7 +72,7 @@ def test_case_29_a_killed_run_goes_on_with_the_same_schedule(tmp_path, monkeypat
         patch.setattr(checkpoints, "save_file", dying)
         fitted(tmp_path / "b")
     assert Checkpoint.resume(tmp_path / "b", "data").stages["net"].steps == 122
-    assert all(map(torch.equal, fitted(tmp_path / "b").values(), unbroken.values()))
+    assert all(map(torch.equal, fitted(tmp_path / "b").values(), unbroken.values(), strict=True))
 
 
 def test_a_checkpoint_of_other_data_is_never_mixed_in(tmp_path):

@@ -1,6 +1,6 @@
 """`skysift.detect`: from inputs and options to a result."""
 
-from __future__ import annotations
+from __future__ import annotations  # Or `inspect.signature` would look for `Client`.
 
 import warnings
 from collections import deque

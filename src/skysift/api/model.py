@@ -1,5 +1,7 @@
 """A model, loaded once and used for many searches."""
 
+from __future__ import annotations  # Or `inspect.signature` would look for `Result`.
+
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -61,7 +63,7 @@ class Model:
         """Whether a search with these options runs the screener."""
         return screen and self.card.can_screen(self.card.numbers_of(classes))
 
-    def detect(self, source: Any, **options: Any) -> "Result":
+    def detect(self, source: Any, **options: Any) -> Result:
         """`skysift.detect` with this model."""
         from skysift.api.detection import detect
 
@@ -80,7 +82,7 @@ class Model:
                 )
             return self._networks[key]
 
-    def on(self, device: str | None) -> "Model":
+    def on(self, device: str | None) -> Model:
         """The same model on another device, in the precision that suits it."""
         if device is None or device == self.device:
             return self

@@ -31,7 +31,7 @@ _SENT = ("scene", "classes", "thresholds", "screen", "gsd_m", "area")
 class Orders:
     """Makes the orders of one run."""
 
-    desk: Callable[[], "Desk"]
+    desk: Callable[[], Desk]
     """Called in the other process."""
     card: Card
     settings: Settings
@@ -54,7 +54,7 @@ class Orders:
 class _Order:
     """One input's search. Logs show no path, as it may be signed."""
 
-    desk: Callable[[], "Desk"]
+    desk: Callable[[], Desk]
     run: str
     token: str
     search: bytes = field(repr=False)

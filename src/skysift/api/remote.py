@@ -8,8 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from skysift.threads import Made
-
 _WATCH_EVERY_S = 1
 
 
@@ -19,7 +17,7 @@ class Remote(Executor):
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    def submit(self, fn: Callable[..., Made], /, *args: Any, **kwargs: Any) -> Future[Made]:
+    def submit[Made](self, fn: Callable[..., Made], /, *args: Any, **kwargs: Any) -> Future[Made]:
         self._check()
         task = self._client.submit(fn, *args, pure=False, **kwargs)
         return asyncio.run_coroutine_threadsafe(self._answer(task), self._client.loop.asyncio_loop)

@@ -88,7 +88,7 @@ def score_screener(
         advance(1 / len(images))
         return Sample(*_on_fine_grid(highest, spot, image, scene), own)
 
-    scores = score_saliency(map(sample, images, scenes, centres), centres)
+    scores = score_saliency(map(sample, images, scenes, centres, strict=True), centres)
     if scores is None:
         raise LabelError("no label of the model's classes covers any ground that the screener saw")
     return scores, sum(seconds)

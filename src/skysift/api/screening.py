@@ -75,7 +75,7 @@ def screen(
             "screen_thresholds": {card.names[n]: card.classes[n].screen_threshold for n in numbers},
         }
 
-        def tiles() -> Generator[tuple[Window, Floats], None, None]:
+        def tiles() -> Generator[tuple[Window, Floats]]:
             for spots, saliency in saliency_tiles(scene, model, channels, cores):
                 yield spots, saliency
                 if progress is not None:

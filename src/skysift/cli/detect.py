@@ -101,7 +101,7 @@ def detect(
         raise SystemExit(1)
 
 
-def print_result(result: "Result", output: Path, seconds: float) -> None:
+def print_result(result: Result, output: Path, seconds: float) -> None:
     for note in result.notes:
         remark(note)
     counts = result.counts()

@@ -62,7 +62,7 @@ def info(
         print_table(raster_facts(path, reading, load(model).card), numbers=False)
 
 
-def print_card(card: "Card") -> None:
+def print_card(card: Card) -> None:
     from skysift.api.inspection import card_facts
 
     facts, classes = card_facts(card)

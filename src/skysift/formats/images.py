@@ -73,7 +73,9 @@ class ImageIndex:
 
         def fit(path: Path) -> tuple[int, bool]:
             folders = [folded(part) for part in reversed(path.absolute().parent.parts)]
-            shared = takewhile(bool, map(str.__eq__, folders, reversed(named.parent.parts)))
+            shared = takewhile(
+                bool, map(str.__eq__, folders, reversed(named.parent.parts), strict=False)
+            )
             return sum(shared), path.suffix.lower() == named.suffix
 
         best = max(map(fit, paths))

@@ -1,7 +1,5 @@
 """Scored, labelled boxes as columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

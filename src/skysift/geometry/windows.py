@@ -1,7 +1,5 @@
 """Upright rectangles of whole pixels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A whole dataset's detections beside its truths, as columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What became of each truth and each detection at one threshold, and the figures that follow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How much detections and truths overlap, measured as a protocol asks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -98,7 +98,7 @@ def nss(values: Floats, fixated: Floats) -> float:
 
 def sim(values: Floats, truth: Flags) -> float:
     """What the two share, each taken as a distribution."""
-    return float(np.minimum(values / max(values.sum(), 1e-30), truth / truth.sum()).sum())
+    return float(np.minimum(values / max(float(values.sum()), 1e-30), truth / truth.sum()).sum())
 
 
 def cc(values: Floats, truth: Flags) -> float:

@@ -23,7 +23,9 @@ class ConvLSTM(nn.Module):
             memory = added if memory is None else forget.sigmoid() * memory + added
             state: Tensor = emit.sigmoid() * torch.tanh(memory)
             if step + 1 < self.steps:
-                gates = list(map(torch.add, given, self._gates(self.from_state, state)))
+                gates = list(
+                    map(torch.add, given, self._gates(self.from_state, state), strict=True)
+                )
         return state
 
     def _gates(self, conv: nn.Conv2d, x: Tensor) -> list[Tensor]:

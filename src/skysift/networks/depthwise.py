@@ -19,7 +19,7 @@ class Depthwise(nn.Conv2d):
         plain = self.kernel_size[0] <= _FAST_COLUMNS and self.stride[0] == 1
         if plain or not (self.training and x.is_cpu):
             return super().forward(x)
-        y: Tensor = _Convolution.apply(x, self.weight.to(x.dtype), self.stride[0])  # type: ignore[no-untyped-call]
+        y: Tensor = _Convolution.apply(x, self.weight.to(x.dtype), self.stride[0])
         return y
 
 

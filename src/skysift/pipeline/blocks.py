@@ -94,9 +94,10 @@ def _candidates(search: Search, block: Block, look: Look, thresholds: Floats) ->
 
     shortest, longest = search.band(block.level)
     length = boxes[:, 2:4].max(axis=1)
-    kept = (length >= shortest) & (length <= longest) & search.classes_at(block.level)[found.labels]
-    kept &= ~on_no_data.all(axis=1)
-    return replace(found, boxes=boxes, partial=partial, cut=cut)[kept]
+    wanted = search.classes_at(block.level)[found.labels]
+    wanted &= (length >= shortest) & (length <= longest)
+    wanted &= ~on_no_data.all(axis=1)
+    return replace(found, boxes=boxes, partial=partial, cut=cut)[wanted]
 
 
 def _on_no_data(look: Look, boxes: Floats, regions: Array) -> Flags:

@@ -4,8 +4,6 @@ Each is filed under a key for everything that it depends on. Those under other k
 and stay until the journal goes, so that a mistyped command loses no work.
 """
 
-from __future__ import annotations
-
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping

@@ -69,7 +69,7 @@ Task = list[tuple[Progressing, Block]]
 
 def run_searches(
     searches: Iterable[Progressing], count: int, crew: Crew, advance: Callable[[float], None]
-) -> Generator[Progressing, None, None]:
+) -> Generator[Progressing]:
     """Yield each of `count` searches, in order, once it is wholly in the journal or has failed.
 
     `advance` is told each share of a search that is done.

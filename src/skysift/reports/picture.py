@@ -39,7 +39,7 @@ class Marks:
     fronted: Flags
 
     @staticmethod
-    def of(objects: Objects, classes: Sequence[str]) -> "Marks":
+    def of(objects: Objects, classes: Sequence[str]) -> Marks:
         labels = numbers_of(objects.label, classes)
         return Marks(objects.corners_px, labels, ~np.isnan(objects.heading_deg))
 

@@ -3,8 +3,6 @@
 Points are (..., 2) arrays. Map coordinates are always x (east) first, whatever the CRS declares.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial

@@ -1,7 +1,5 @@
 """Settling, once per scene, everything about how it is read."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

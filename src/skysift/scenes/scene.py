@@ -61,7 +61,7 @@ class Scene:
         self._stretch: Stretch | None = None
         self._fitting = threading.Lock()
 
-    def __reduce__(self) -> tuple[Callable[..., "Scene"], tuple[Raster, View]]:
+    def __reduce__(self) -> tuple[Callable[..., Scene], tuple[Raster, View]]:
         """A copy shares nothing, and has read nothing."""
         return partial(Scene, use_overviews=self._wants_overviews), (self.raster, self.view)
 
@@ -205,7 +205,7 @@ class Scene:
             pixels = np.asarray(cv2.copyTo(pixels, np.ascontiguousarray(valid).view(np.uint8)))
         return pixels
 
-    def _samples(self) -> Generator[Array, None, None]:
+    def _samples(self) -> Generator[Array]:
         """Valid pixels from chunks all over the scene, the same ones however it is stored."""
         extent = self.extent()
         grid = extent.reduced(CHUNK)

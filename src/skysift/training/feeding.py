@@ -33,12 +33,12 @@ def usable_forks() -> int:
     return max(usable_cores(_MOST_CORES) - 1, 1)
 
 
-def from_threads(batches: Batches, first: int, threads: int) -> Generator[Batch, None, None]:
+def from_threads(batches: Batches, first: int, threads: int) -> Generator[Batch]:
     with ThreadPoolExecutor(threads) as pool:
         yield from in_order(pool, batches, count(first), threads + 1)
 
 
-def from_forks(batches: Batches, first: int, forks: int) -> Generator[Batch, None, None]:
+def from_forks(batches: Batches, first: int, forks: int) -> Generator[Batch]:
     """Threads cannot keep up with a GPU. `batches` must use no file that is already open.
 
     A batch's pixels lie in shared memory, and are overwritten once the next is asked for.

@@ -36,7 +36,7 @@ def outline_mask(box: Floats, side: int) -> Floats:
     mask = np.zeros((side, side), np.float32)
     corners = corners_of(box[None] + [0, 0, 3, 3, 0])[0] - 0.5
     cv2.fillConvexPoly(mask, corners.round().astype(np.int32), 1)
-    return np.asarray(cv2.GaussianBlur(mask, (0, 0), 0.8 + box[2:4].min() / 20))
+    return np.asarray(cv2.GaussianBlur(mask, (0, 0), 0.8 + float(box[2:4].min()) / 20))
 
 
 def blend(ground: Pixels, cutting: Pixels, mask: Floats) -> bool:

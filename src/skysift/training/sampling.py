@@ -133,7 +133,7 @@ class Sampler:
     ) -> tuple[Array, ...] | None:
         """Put an object clear of the `taken` boxes. It gives boxes, labels, fronts and layers."""
         site, box = self._any_object(random)
-        scale, length = self._any_scale(random), box[2:4].max()
+        scale, length = self._any_scale(random), float(box[2:4].max())
         scale = min(scale, _PASTED_LENGTHS[1] / length * random.uniform(0.5, 1))
         side = int(1.5 * scale * length) + 12
         if scale * length < _PASTED_LENGTHS[0]:
@@ -231,7 +231,7 @@ class Sampler:
         site, box = self._any_object(random)
         room = min(sampling.largest, 1.1 * float(np.sqrt(size.prod())))
         if box[2:4].max() * scale > room:
-            scale = room / box[2:4].max() * random.uniform(0.5, 1)
+            scale = room / float(box[2:4].max()) * random.uniform(0.5, 1)
         slack = np.maximum(size / 2 - 0.4 * scale * box[2:4].max(), size / 8)
         return _Aim(site, box[:2], scale, freedom * slack)
 

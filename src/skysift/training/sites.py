@@ -51,7 +51,7 @@ class Tile:
         area = self.image.area_px
         return whole if area is None else whole & shapely.transform(area, self.to_site)
 
-    def within(self, area: shapely.Geometry) -> "Tile":
+    def within(self, area: shapely.Geometry) -> Tile:
         area_px = shapely.transform(
             area, lambda points: self.scene.to_raster(points - self.place[:2])
         )

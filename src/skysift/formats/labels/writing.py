@@ -72,8 +72,8 @@ def _features(dataset: Dataset) -> dict[str, tuple[int, str]]:
             "rotation, so boxes became their envelopes",
         ),
         "skew": (int(skewed.sum()), "quadrilaterals, which are read back as rectangles"),
-        "front": (sum(image.fronted.sum() for image in images), "the fronts of objects"),
-        "flag": (sum(image.ignored.sum() for image in images), "flags for difficult objects"),
+        "front": (sum(int(image.fronted.sum()) for image in images), "the fronts of objects"),
+        "flag": (sum(int(image.ignored.sum()) for image in images), "flags for difficult objects"),
         "gsd": (sum(image.gsd_m is not None for image in images), "the pixel sizes of images"),
         "space": (
             sum(" " in name for name in dataset.classes),

@@ -89,7 +89,7 @@ def _shapes(image: Path, text: Path, names: dict[str, Any]) -> Sequence[Shape]:
                 points = np.reshape(numbers, (max(len(numbers) // 2, 3), 2))
             if max(map(abs, numbers)) > _FAR_OFF:
                 raise ValueError(line)
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             expected = "a class number from the names, then a box or corners in shares of the image"
             raise bad_line(text, number, line, expected) from None
         shapes.append(Shape(name, points * (raster.width, raster.height), False, len(numbers) != 4))

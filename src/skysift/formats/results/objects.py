@@ -1,7 +1,5 @@
 """Found objects as the columns that every result format is written from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -24,7 +24,9 @@ def write(delivery: Delivery, path: Path) -> None:
         file.write(template.format(*names))
         for part in delivery.parts:
             columns = *part.fields().values(), part.lon, part.lat, *part.corners_px.reshape(-1, 8).T
-            file.writelines(lines.lines_of(template, list(map(_cells, names, columns))))
+            file.writelines(
+                lines.lines_of(template, list(map(_cells, names, columns, strict=True)))
+            )
 
 
 def _cells(name: str, column: Array) -> lines.Cells:
@@ -69,7 +71,7 @@ def _row(
         numbers = finite(
             row[place].replace(",", "," if delimiter == "," else ".") for place in places[2:]
         )
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         texts, numbers = [""], []
     if not all(texts):
         raise bad_line(path, line, ",".join(row), "a source, a label, a score and four corners")
