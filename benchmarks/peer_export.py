@@ -50,8 +50,8 @@ def main(folder: Path, image: str) -> None:
     with torch.no_grad():
         network.train()(torch.from_numpy(sample))
     network.eval().yolo.fuse(verbose=False)
-    shape = [(sample.shape, np.uint8)]
-    graph = openvino.convert_model(network, example_input=torch.from_numpy(sample), input=shape)
+    program = torch.export.export(network, (torch.from_numpy(sample),))
+    graph = openvino.convert_model(program, input=[(sample.shape, np.uint8)])
     folder.mkdir(parents=True, exist_ok=True)
     openvino.save_model(graph, folder / "float.xml")
     openvino.save_model(
