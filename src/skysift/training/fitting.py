@@ -1,7 +1,7 @@
 """Fitting one network in a given time."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 
 import torch
@@ -44,17 +44,16 @@ def fit(
     device: torch.device | None = None,
     *,
     forks: int = 0,
-    slower: Mapping[str, float] | None = None,
 ) -> None:
     """Train on a schedule `seconds` long, going on from the checkpoint and saving to it.
 
-    So many `forks` make the batches, or else threads do. `slower` is the `Optimiser`'s.
+    So many `forks` make the batches, or else threads do.
     """
     stage = checkpoint.stages.setdefault(name, Stage())
     device = device or torch.device("cpu")
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     bf16 = _has_bf16(device)
-    optimiser = Optimiser(network, torch.bfloat16 if bf16 else torch.float32, slower)
+    optimiser = Optimiser(network, torch.bfloat16 if bf16 else torch.float32)
     if stage.steps:
         network.load_state_dict(checkpoint.under(name))
         for key, tensor in checkpoint.under(f"optimiser.{name}").items():
@@ -88,7 +87,6 @@ def fit(
                 checkpoint.put(f"optimiser.{name}", optimiser.state)
                 checkpoint.save()
                 saved = now
-    network.zero_grad()
     network.cpu().eval()
 
 

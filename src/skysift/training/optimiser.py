@@ -3,8 +3,6 @@
 A CPU affords few steps, and orthogonalised steps get further in few.
 """
 
-from collections.abc import Callable, Mapping
-
 import torch
 from torch import Tensor, nn
 
@@ -21,13 +19,8 @@ _MOMENTUM = 0.92
 class Optimiser:
     """Steps a network. All its state is in `state`, as named tensors that a checkpoint can hold."""
 
-    def __init__(
-        self, network: nn.Module, precision: torch.dtype, slower: Mapping[str, float] | None = None
-    ) -> None:
-        """`precision` is that of the orthogonalising, which needs few digits.
-
-        `slower` gives some of the network's parts, by name, only a share of Adam's rate.
-        """
+    def __init__(self, network: nn.Module, precision: torch.dtype = torch.float32) -> None:
+        """`precision` is that of the orthogonalising, which needs few digits."""
         pretrained = {
             id(weight)
             for module in network.modules()
@@ -50,16 +43,7 @@ class Optimiser:
         }
         others = {name: weight for name, weight in learnt.items() if id(weight) not in kernels}
         self._precision = precision
-        shares = {name: (slower or {}).get(name.partition(".")[0], 1.0) for name in others}
-        groups = [
-            {"params": [others[name] for name in others if shares[name] == share], "share": share}
-            for share in sorted(set(shares.values()))
-        ]
-        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.01)
-        device = self._weights[0].device
-        self._turn: Callable[[float], None] = (
-            _Recorded(self._turn_kernels, device) if device.type == "cuda" else self._turn_kernels
-        )
+        self._adam = torch.optim.AdamW(others.values(), betas=(0.9, 0.99), weight_decay=0.01)
         self.state = {
             f"{name}.momentum": torch.zeros_like(w) for name, (w, _) in self._kernels.items()
         }
@@ -77,47 +61,22 @@ class Optimiser:
         """Apply the gradients at `pace` of the full rate and clear them; False if not finite."""
         finite = bool(nn.utils.clip_grad_norm_(self._weights, 10.0, foreach=True).isfinite())
         if finite:
-            for group in self._adam.param_groups:
-                group.update(lr=RATE * pace * group["share"], foreach=True)
+            self._adam.param_groups[0].update(lr=RATE * pace, foreach=True)
             self._adam.step()
-            self._turn(pace)
-        self._adam.zero_grad()
-        for weight, _ in self._kernels.values():
-            if weight.grad is not None:
-                weight.grad.zero_()  # It must stay where a GPU's recording reads it.
+            for name, (weight, turn) in self._kernels.items():
+                if weight.grad is None:
+                    continue
+                momentum = self.state[f"{name}.momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+                ahead = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
+                direction = _orthogonalised(ahead.to(self._precision)).float()
+                # Normalisation follows, so a kernel's length means nothing and is held fixed.
+                length = weight.norm()
+                size = turn * pace * length / (direction.norm() + 1e-12)
+                weight.sub_(direction.reshape(weight.shape) * size)
+                weight.mul_(length / weight.norm())
+        for weight in self._weights:
+            weight.grad = None
         return finite
-
-    def _turn_kernels(self, pace: float | Tensor) -> None:
-        for name, (weight, turn) in self._kernels.items():
-            if weight.grad is None:
-                continue
-            momentum = self.state[f"{name}.momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-            ahead = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
-            direction = _orthogonalised(ahead.to(self._precision)).float()
-            # Normalisation follows, so a kernel's length means nothing and is held fixed.
-            length = weight.norm()
-            size = turn * pace * length / (direction.norm() + 1e-12)
-            weight.sub_(direction.reshape(weight.shape) * size)
-            weight.mul_(length / weight.norm())
-
-
-class _Recorded:
-    """Work on a GPU that is recorded once and played again: a thousand tiny launches become one."""
-
-    def __init__(self, work: Callable[[Tensor], None], device: torch.device) -> None:
-        self._work, self._pace = work, torch.zeros((), device=device)
-        self._graph: torch.cuda.CUDAGraph | None = None
-
-    def __call__(self, pace: float) -> None:
-        with torch.cuda.device(self._pace.device):
-            self._pace.fill_(pace)
-            if self._graph is not None:
-                self._graph.replay()
-                return
-            self._work(self._pace)
-            self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph, stream=torch.cuda.Stream()):  # type: ignore[no-untyped-call]
-                self._work(self._pace)  # This only records.
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

@@ -43,6 +43,7 @@ _BATCHES_TO_JUDGE = 4
 _GPU_BATCHES = 8  # Times a CPU's. Smaller ones would take a GPU no less time.
 _MOST_CACHE_BYTES = 5 * 2**30
 _CALIBRATION_SHARE = 0.1
+_DETECTOR_SHARE = 0.8
 _IMAGENET_TERMS = (
     "The encoder started from ImageNet weights; timm advises that ImageNet's terms apply."
 )
@@ -62,8 +63,6 @@ class Plan:
     detector: Detector = "adfcn"
     recipe: RecipeName = "default"
     device: str = "cpu"
-    detector_share: float = 0.8
-    """Of the fitting time. With 0, the detector stays as it starts."""
 
     @property
     def checkpoint(self) -> Path:
@@ -130,10 +129,10 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
                 begun = deepcopy(detector.state_dict())
         elif "detector" not in checkpoint.stages:
             start_from_imagenet(detector)
-        if share := plan.detector_share:
-            learn("detector", detector, recipe.detector_sampling, recipe.detector_loss, share)
-            if begun and any(len(site.labels) for site in corpus.held):
-                draw_back(detector, begun, some_batches(corpus.held), recipe.detector_loss)
+        share = _DETECTOR_SHARE
+        learn("detector", detector, recipe.detector_sampling, recipe.detector_loss, share)
+        if begun and any(len(site.labels) for site in corpus.held):
+            draw_back(detector, begun, some_batches(corpus.held), recipe.detector_loss)
         start_screener(screener, detector, card, plan.start)
         learn("screener", screener, recipe.screener_sampling, recipe.screener_loss, 1 - share)
 
