@@ -1,6 +1,7 @@
 """The same ground gives the same objects, however its pixels are stored."""
 
 import pickle
+from contextlib import closing
 import struct
 
 import cv2
@@ -139,12 +140,28 @@ def test_gathered_squares_are_those_of_the_scene(pixels):
             )
 
 
-def test_a_png_with_a_hole_in_it_is_an_error_and_not_empty_ground(model, tmp_path):
-    noise = np.random.default_rng(0).integers(90, 130, (700, 900, 3), dtype="uint8")
+@pytest.mark.parametrize("bands", [1, 3, 4])
+def test_a_damaged_png_is_an_error_and_not_other_ground(tmp_path, bands):
+    random = np.random.default_rng(0)
+    noise = random.integers(90, 130, (700, 600, bands), dtype="uint8")
     whole = write_raster(path := tmp_path / "a.png", noise).read_bytes()
-    path.write_bytes(whole[:500_000] + whole[550_000:])
-    with pytest.raises(RasterError, match="damaged"):
-        model.detect(path)
+
+    def read(content):
+        path.write_bytes(content)
+        raster = file_raster.FileRaster(str(path))
+        with closing(raster):
+            return raster.read((0, 0, 600, 700), 600, 700)[0]
+
+    assert np.array_equal(read(whole), noise[..., :3])
+    for at in random.integers(1000, len(whole) - 30_000, 4):
+        for rest in (
+            b"",
+            whole[at + 20_000 :],
+            bytes(100) + whole[at + 100 :],
+            bytes([whole[at] ^ 4]) + whole[at + 1 :],
+        ):
+            with pytest.raises(RasterError, match="damaged"):
+                read(whole[:at] + rest)
 
 
 def test_a_chunk_that_was_sampled_for_the_stretch_is_not_decoded_again(tmp_path, pixels):
