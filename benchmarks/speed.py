@@ -14,6 +14,7 @@ from benchmarks.mosaics import join, singles
 from benchmarks.timing import SKYSIFT, timed
 from skysift.formats.labels.reading import read_dataset
 from skysift.models.runtime import import_openvino
+from skysift.pipeline.journal import journal_beside
 
 PEER = (sys.executable, Path(__file__).with_name("peer.py"))
 
@@ -62,6 +63,7 @@ def main() -> None:
         raster = join(images, across, gsd_m, folder)
         detect = (*SKYSIFT, "detect", "--model", options.model, "--overwrite", *asked)
         ours, theirs, scores = [], [], []
+        journal_beside(folder / "found.gpkg").unlink(missing_ok=True)  # Or the first run resumes.
         for _ in range(options.runs):
             theirs.append(timed(*PEER, options.peer, precision, raster))
             ours.append(timed(*detect, raster, "-o", folder / "found.gpkg"))
