@@ -4,10 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from concurrent.futures.process import ProcessPoolExecutor
-from typing import Any
 
 from skysift.tuning import tune_process
 
@@ -15,12 +12,6 @@ from skysift.tuning import tune_process
 class WorkerPool(ProcessPoolExecutor):
     def __init__(self, count: int, start_method: str) -> None:
         super().__init__(count, multiprocessing.get_context(start_method), _start)
-
-    def submit[Made](self, fn: Callable[..., Made], /, *args: Any, **kwargs: Any) -> Future[Made]:
-        """Python 3.11 leaves processes running if one is killed as a task is being cancelled."""
-        future = super().submit(fn, *args, **kwargs)
-        future.cancel = lambda: False  # type: ignore[method-assign]
-        return future
 
 
 def _start() -> None:
