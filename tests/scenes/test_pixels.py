@@ -1,8 +1,8 @@
 """The same ground gives the same objects, however its pixels are stored."""
 
 import pickle
-from contextlib import closing
 import struct
+from contextlib import closing
 
 import cv2
 import numpy as np

@@ -163,6 +163,29 @@ def test_a_checkpoint_with_a_wide_screener_goes_on_with_it(tmp_path, small_batch
     assert train().card.networks.screener == "sosa"
 
 
+def test_a_run_from_an_earlier_bundled_model_goes_on(tmp_path, small_batches, monkeypatch):
+    data = write_dota(tmp_path / "data", {"a": (320, 320, [(SHIP, 99, 99, 50, 20, 0)])})
+    monkeypatch.setattr(fitting, "_SAVE_EVERY_S", 0)
+
+    def two_steps_from(fingerprint):
+        start, shares = skysift.load(skysift.load().file.path), []
+        start.file.fingerprint = fingerprint
+
+        def kill(_, share, __):
+            shares.append(share)
+            if len(shares) == 2:
+                raise KilledError
+
+        with pytest.raises(KilledError):
+            skysift.train(data, tmp_path / "m.skysift", start=start, minutes=1, progress=kill)
+        return shares
+
+    begun = two_steps_from("9324e2fb96f98029")  # That of 0.1.0.
+    assert two_steps_from(skysift.load().file.fingerprint)[0] == begun[1]
+    with pytest.raises(TrainingError, match="other data or settings"):
+        two_steps_from("of another model")
+
+
 def test_coarse_pixels_are_enlarged_alike_in_fine_tuning_and_in_detection(tmp_path):
     tanks = [(TANK, 30 + 40 * n, 50, 30, 30, 0) for n in range(5)]
     dataset = read_dataset(write_dota(tmp_path, {"a": (240, 99, tanks)}), "train")

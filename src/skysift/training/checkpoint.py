@@ -35,7 +35,7 @@ class Checkpoint:
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
-    def resume(cls, path: Path, fingerprint: str) -> Self:
+    def resume(cls, path: Path, fingerprint: str, *as_good: str) -> Self:
         """The checkpoint at `path`, or an empty one if there is none."""
         if not path.exists():
             return cls(path, fingerprint)
@@ -47,7 +47,7 @@ class Checkpoint:
             raise TrainingError(f"{path} is not a checkpoint; remove it to start anew") from error
         if state["format"] > FORMAT:
             raise TrainingError(f"{path} was written by a newer skysift; upgrade to resume it")
-        if state["fingerprint"] != fingerprint:
+        if state["fingerprint"] not in (fingerprint, *as_good):
             raise TrainingError(
                 f"{path} is from a run on other data or settings; remove it or choose another -o"
             )

@@ -30,6 +30,7 @@ from skysift.training.sampling import Batch, Sampling
 from skysift.training.sites import Site, SiteReader
 from skysift.training.starting import (
     draw_gaussian,
+    same_starts,
     start_from_imagenet,
     start_from_model,
     start_screener,
@@ -84,10 +85,10 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     device = device_named(plan.device)
     known_m = plan.start.card.gsd_range_m if plan.start else None
     corpus = gather_corpus(plan.dataset, plan.empty, known_m and known_m[1])
-    origin = plan.start.fingerprint if plan.start else ""
     # The defaults add nothing, so checkpoints that name no detector or recipe stay valid.
-    origin += plan.detector.removeprefix("adfcn") + plan.recipe.removeprefix("default")
-    checkpoint = Checkpoint.resume(plan.checkpoint, corpus.fingerprint + origin)
+    kind = plan.detector.removeprefix("adfcn") + plan.recipe.removeprefix("default")
+    fingerprints = (corpus.fingerprint + start + kind for start in same_starts(plan.start))
+    checkpoint = Checkpoint.resume(plan.checkpoint, *fingerprints)
     recipe = recipe_for(corpus, plan.detector, plan.recipe)
     for text in recipe.remarks:
         remark(text)

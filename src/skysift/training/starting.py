@@ -14,6 +14,23 @@ from skysift.networks.building import AnyDetector
 from skysift.networks.encoder import IMAGENET_REPOSITORY
 from skysift.networks.sosa import SOSAFCN
 
+_EVER_BUNDLED = (
+    "9324e2fb96f98029",
+    "d56f618919981c46",
+    "54d9d53a9872a8d7",
+    "6b8849e1e3d68b7d",
+)
+
+
+def same_starts(model: ModelFile | None) -> list[str]:
+    """Its fingerprint, then the others under which a run from it may have been begun.
+
+    `--from default` names another model after an upgrade, and a checkpoint must outlive that.
+    """
+    if model is None:
+        return [""]
+    return [model.fingerprint, *(_EVER_BUNDLED if model.fingerprint in _EVER_BUNDLED else ())]
+
 
 def start_from_imagenet(detector: AnyDetector) -> None:
     """This downloads 15 MB from huggingface.co, once."""
