@@ -13,12 +13,14 @@ import numpy as np
 import shapely
 
 import skysift
+from skysift.geometry.boxes import boxes_of, corners_of, lengthwise
 
 RARE = {"baseball-diamond", "basketball-court", "ground-track-field", "bridge", "storage-tank"}
 OUTLINED = RARE | {"tennis-court", "ship"}
 ABSENT = {"helicopter", "harbor"}
 NOT_EMPTY = {"071.jpg", "141.jpg"}  # They show a plane, and cars.
 NO_FRONT = 3
+DECK = (0.8, 0.6)  # NWPU outlines a bridge with banks and water around it, and DOTA its deck alone.
 
 
 def line(corners: np.ndarray, name: str) -> str:
@@ -59,7 +61,10 @@ def main() -> None:
                 box = (shapely.envelope if name == "storage-tank" else shapely.oriented_envelope)(
                     points
                 )
-                lines.append(line(shapely.get_coordinates(box)[:4], name))
+                corners = shapely.get_coordinates(box)[None, :4]
+                if name == "bridge":
+                    corners = corners_of(lengthwise(boxes_of(corners)) * [1, 1, *DECK, 1])
+                lines.append(line(corners, name))
         shutil.copyfile(path, train / "images" / f"nwpu-{path.name}")
         (train / "labelTxt" / f"nwpu-{path.stem}.txt").write_text("".join(lines))
 
