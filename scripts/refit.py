@@ -8,7 +8,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import torch
+from mistakes import Reviser, mistakes_of
 from safetensors.torch import load
+from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 import skysift
 from skysift.api.data import dataset_at
@@ -21,15 +25,23 @@ from skysift.training.corpus import gather_corpus
 from skysift.training.finishing import calibration_tiles, finish
 from skysift.training.fitting import fit, pace_at
 from skysift.training.recipe import recipe_for
+from skysift.training.sampling import Sampler
 from skysift.training.sites import SiteReader
 from skysift.tuning import tune_process
 
-# A long run learns the few objects of a rare class by heart, so it looks more at other ground.
-LONG_RUN = {"canvases": 4, "favour": 0.25, "anywhere_share": 0.12}
+# A long run learns the few objects of a rare class by heart, so it favours them less.
+LONG_RUN = {"canvases": 4, "favour": 0.25, "anywhere_share": 0.06}
 
 
 def gentle_pace(stage: Stage, seconds: float) -> float:
     return 0.55 * pace_at(stage, seconds)
+
+
+def settle_halfway(network: nn.Module, begun: dict[str, Tensor], sampler: Sampler) -> None:
+    """Two fits err differently on the rare classes, and their mean errs less than either."""
+    for name, weight in network.named_parameters():
+        weight.data.lerp_(begun[name].float(), 0.5)
+    update_bn((torch.from_numpy(sampler.batch(step).pixels) for step in range(60)), network)
 
 
 def report(stage: Stage, loss: float) -> None:
@@ -46,7 +58,9 @@ def main() -> None:
     parser.add_argument("--screener-minutes", type=float, default=0)
     options = parser.parse_args()
     tune_process()
-    start = skysift.load(options.start).file
+    torch.set_flush_denormal(True)
+    model = skysift.load(options.start)
+    start = model.file
     empty = [*map(LabelledImage, images_in(options.data / "empty"))]
     corpus = gather_corpus(dataset_at(options.data, "train"), empty)
     recipe, reader = recipe_for(corpus, "adfcn", "default"), SiteReader(6 * 2**30)
@@ -54,7 +68,7 @@ def main() -> None:
     lessons = {
         "detector": (
             replace(recipe.detector_sampling, **LONG_RUN),
-            partial(recipe.detector_loss, crowding=0.3),
+            partial(recipe.detector_loss, crowding=0.45),
             gentle_pace,
         ),
         "screener": (recipe.screener_sampling, recipe.screener_loss, pace_at),
@@ -63,8 +77,14 @@ def main() -> None:
     for network, (name, (how, loss, pace)) in zip(networks, lessons.items(), strict=True):
         network.eval().load_state_dict(load(start.part(weights_name(name))))
         if seconds := 60 * getattr(options, f"{name}_minutes"):
-            batches = corpus.sampler(corpus.learnt, reader, how).batch
-            fit(name, network, batches, loss, seconds, checkpoint, report, pace)
+            sampler = corpus.sampler(corpus.learnt, reader, how)
+            if name == "detector":  # What looks false in a partly model-labelled image may not be.
+                mistakes = mistakes_of(model, corpus, unless_named="nwpu-")
+                print(f"{len(mistakes.odds)} mistakes to revise", flush=True)
+                sampler = Reviser(corpus, reader, how, mistakes)
+            fit(name, network, sampler.batch, loss, seconds, checkpoint, report, pace)
+            if name == "detector":
+                settle_halfway(network, load(start.part(weights_name(name))), sampler)
             stage = checkpoint.stages[name]
             training[name] = {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
     card = replace(start.card, training=training)

@@ -132,7 +132,7 @@ class Sampler:
         self, pixels: Pixels, shown: Pixels, taken: Floats, random: np.random.Generator
     ) -> tuple[Array, ...] | None:
         """Put an object clear of the `taken` boxes. It gives boxes, labels, fronts and layers."""
-        site, box = self._any_object(random)
+        site, box = self.any_object(random)
         scale, length = self._any_scale(random), float(box[2:4].max())
         scale = min(scale, _PASTED_LENGTHS[1] / length * random.uniform(0.5, 1))
         side = int(1.5 * scale * length) + 12
@@ -228,14 +228,14 @@ class Sampler:
             bounds = parts[random.integers(len(parts))].bounds
             points = random.uniform(bounds[:2], bounds[2:], (8, 2))
             return _Aim(site, points[site.covers(points).argmax()], scale, freedom * size / 2)
-        site, box = self._any_object(random)
+        site, box = self.any_object(random)
         room = min(sampling.largest, 1.1 * float(np.sqrt(size.prod())))
         if box[2:4].max() * scale > room:
             scale = room / float(box[2:4].max()) * random.uniform(0.5, 1)
         slack = np.maximum(size / 2 - 0.4 * scale * box[2:4].max(), size / 8)
         return _Aim(site, box[:2], scale, freedom * slack)
 
-    def _any_object(self, random: np.random.Generator) -> tuple[Site, Floats]:
+    def any_object(self, random: np.random.Generator) -> tuple[Site, Floats]:
         index = min(int(np.searchsorted(self._cumulative, random.random())), len(self._boxes) - 1)
         return self._sites[self._owners[index]], self._boxes[index]
 
