@@ -11,7 +11,7 @@ import numpy as np
 import skysift
 from skysift.arrays import Floats, Ints
 from skysift.geometry.boxes import boxes_of, corners_of
-from skysift.geometry.overlap import iou, touching_pairs
+from skysift.metrics.matching import Truths, match
 from skysift.names import numbers_of
 from skysift.training.corpus import Corpus
 from skysift.training.sampling import Sampler, Sampling
@@ -44,10 +44,11 @@ def mistakes_of(model: skysift.Model, corpus: Corpus, *, unless_named: str) -> M
     corners, false = found.corners_px.copy(), np.ones(len(found), bool)
     for source, (number, tile) in enumerate(tiles):
         rows, site = np.flatnonzero(sources == source), corpus.learnt[number]
-        corners[rows], truths = tile.to_site(corners[rows]), corners_of(site.boxes)
-        i, j, _ = touching_pairs(corners[rows], truths)
-        hit = iou(corners[rows[i]], truths[j]) > _NEAR_MISS_IOU
-        false[rows[i[hit & (labels[rows[i]] == site.labels[j])]]] = False
+        corners[rows] = tile.to_site(corners[rows])
+        # With every truth ignored, only the detections that meet none are counted.
+        truths = Truths(corners_of(site.boxes), site.labels, np.ones(len(site.labels), bool))
+        ours = corners[rows], labels[rows], found.score[rows]
+        false[rows] = match(*ours, truths, "dota", _NEAR_MISS_IOU).counted
     # A sure mistake costs more precision, and so does one among few true objects.
     counts = np.bincount(np.concatenate([site.labels for site in corpus.learnt]))
     odds = found.score**3 / (counts[labels] + 50) ** 0.75
@@ -63,11 +64,10 @@ class Reviser(Sampler):
     ) -> None:
         any_angle = not corpus.upright
         super().__init__(corpus.learnt, reader, sampling, corpus.unturned, any_angle=any_angle)
-        self._mistakes = mistakes
+        self._mistakes, self._odds_so_far = mistakes, mistakes.odds.cumsum()
 
     def any_object(self, random: np.random.Generator) -> tuple[Site, Floats]:
         if random.random() >= _SHARE:
             return super().any_object(random)
-        owners, boxes, odds = self._mistakes
-        row = random.choice(len(odds), p=odds)
-        return self._sites[owners[row]], boxes[row]
+        row = np.searchsorted(self._odds_so_far, random.random() * self._odds_so_far[-1])
+        return self._sites[self._mistakes.owners[row]], self._mistakes.boxes[row]

@@ -75,16 +75,18 @@ def main() -> None:
     }
     networks, training = networks_of(start.card), dict(start.card.training)
     for network, (name, (how, loss, pace)) in zip(networks, lessons.items(), strict=True):
-        network.eval().load_state_dict(load(start.part(weights_name(name))))
+        begun = load(start.part(weights_name(name)))
+        network.eval().load_state_dict(begun)
         if seconds := 60 * getattr(options, f"{name}_minutes"):
-            sampler = corpus.sampler(corpus.learnt, reader, how)
+            schedule = (loss, seconds, checkpoint, report, pace)
             if name == "detector":  # What looks false in a partly model-labelled image may not be.
                 mistakes = mistakes_of(model, corpus, unless_named="nwpu-")
                 print(f"{len(mistakes.odds)} mistakes to revise", flush=True)
                 sampler = Reviser(corpus, reader, how, mistakes)
-            fit(name, network, sampler.batch, loss, seconds, checkpoint, report, pace)
-            if name == "detector":
-                settle_halfway(network, load(start.part(weights_name(name))), sampler)
+                fit(name, network, sampler.batch, *schedule)
+                settle_halfway(network, begun, sampler)
+            else:
+                fit(name, network, corpus.sampler(corpus.learnt, reader, how).batch, *schedule)
             stage = checkpoint.stages[name]
             training[name] = {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
     card = replace(start.card, training=training)
