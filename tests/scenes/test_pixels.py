@@ -140,6 +140,14 @@ def test_gathered_squares_are_those_of_the_scene(pixels):
             )
 
 
+def test_a_png_with_a_hole_in_it_is_an_error_and_not_empty_ground(model, tmp_path):
+    noise = np.random.default_rng(0).integers(90, 130, (700, 900, 3), dtype="uint8")
+    whole = write_raster(path := tmp_path / "a.png", noise).read_bytes()
+    path.write_bytes(whole[:500_000] + whole[550_000:])
+    with pytest.raises(RasterError, match="damaged"):
+        model.detect(path)
+
+
 @pytest.mark.parametrize("bands", [1, 3, 4])
 def test_a_damaged_png_is_an_error_and_not_other_ground(tmp_path, bands):
     random = np.random.default_rng(0)
