@@ -18,6 +18,7 @@ from skysift.models.decoding import channels_of
 from skysift.models.file import ModelFile, Network, graph_name, weights_name, write_model
 from skysift.models.networks import BLOCK
 from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks
+from skysift.networks.thinning import thinned
 from skysift.threads import usable_cores
 from skysift.training.calibration import COARSER, score_of, try_on, with_screen, with_thresholds
 from skysift.training.corpus import Corpus
@@ -96,8 +97,9 @@ def _parts(
             canvas for step in range(_RANGE_BATCHES) for canvas in sampler.batch(step).pixels
         ]
     outputs = len(channels_of(card, name))
+    thin = thinned(network)
     return {
-        graph_name(name, int8=True): quantised(network, outputs, samples),
-        graph_name(name, int8=False): halved(graph_of(network, outputs)),
+        graph_name(name, int8=True): quantised(thin, outputs, samples),
+        graph_name(name, int8=False): halved(graph_of(thin, outputs)),
         weights_name(name): weights_of(network),
     }

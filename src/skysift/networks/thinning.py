@@ -1,0 +1,55 @@
+"""Leaving out the channels that are always 0.
+
+A pruned network keeps its shapes, so its weights load like any others. Its silenced channels get no
+gradient, and so stay silent through further training.
+"""
+
+import copy
+from collections.abc import Iterator
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from skysift.networks.layers import ConvNorm
+
+Layer = nn.Conv2d | nn.BatchNorm2d
+
+
+def passages(network: nn.Module) -> Iterator[list[Layer]]:
+    """Runs of layers from one full convolution to the next, whose channels nothing else reads."""
+    for module in network.modules():
+        parts = list(module.modules())[1:]
+        if isinstance(module, nn.Sequential) and not any(map(_may_branch, parts)):
+            layers = [part for part in parts if isinstance(part, Layer)]
+            full = [n for n, one in enumerate(layers) if getattr(one, "groups", 0) == 1]
+            yield from (layers[first : last + 1] for first, last in pairwise(full))
+
+
+def _may_branch(module: nn.Module) -> bool:
+    return not isinstance(module, Layer | ConvNorm | nn.ReLU | nn.LeakyReLU | nn.Identity)
+
+
+def thinned(network: nn.Module) -> nn.Module:
+    """A copy that gives the same outputs without its silent channels."""
+    network = copy.deepcopy(network)
+    for passage in passages(network):
+        last = passage[-2]
+        heard = torch.stack([w.reshape(len(w), -1).any(dim=1) for w in last.parameters()]).any(0)
+        if heard.any():
+            keep_channels(passage, heard.nonzero()[:, 0])
+    return network
+
+
+def keep_channels(passage: list[Layer], kept: Tensor) -> None:
+    *makers, reader = passage
+    for layer in makers:
+        for tensor in layer.state_dict(keep_vars=True).values():
+            if tensor.ndim:
+                tensor.data = tensor.data[kept]
+        if isinstance(layer, nn.Conv2d):
+            layer.out_channels = len(kept)
+            if layer.groups > 1:
+                layer.groups = layer.in_channels = len(kept)
+    reader.weight.data = reader.weight.data[:, kept]
+    reader.in_channels = len(kept)

@@ -1,0 +1,53 @@
+import pytest
+import torch
+
+from skysift.networks.adfcn import ADFCN
+from skysift.networks.dfs import DFS, YOLOv2
+from skysift.networks.sosa import SOSAFCN
+from skysift.networks.thinning import passages, thinned
+from skysift.training.optimiser import Optimiser
+
+KINDS = [lambda: ADFCN(2), lambda: DFS(2, 3), lambda: YOLOv2(2, 3), lambda: SOSAFCN(2, slim=True)]
+
+
+@pytest.fixture
+def pixels():
+    torch.manual_seed(0)
+    return torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8)
+
+
+def widths(network):
+    return [passage[0].out_channels for passage in passages(network)]
+
+
+@torch.no_grad()
+def halved(network):
+    for *makers, reader in passages(network):
+        for weight in (weight for layer in makers for weight in layer.parameters()):
+            weight[::2] = 0
+        reader.weight[:, ::2] = 0
+    return network
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_silent_channels_go_and_the_outputs_stay(pixels, kind):
+    network = halved(kind())
+    thin = thinned(network)
+    assert widths(thin) == [width // 2 for width in widths(network)]
+    torch.testing.assert_close(thin(pixels), network(pixels), atol=2e-3, rtol=0)
+
+
+def test_a_channel_with_only_a_bias_is_not_silent(pixels):
+    network = ADFCN(2)
+    network.top_head[0].bn.weight.data[:5] = 0
+    network.top_head[0].bn.bias.data[:5] = 1
+    assert widths(thinned(network)) == widths(network)
+
+
+def test_silent_channels_stay_silent_through_training(pixels):
+    network = halved(ADFCN(2))
+    before, optimiser = widths(thinned(network)), Optimiser(network)
+    for _ in range(3):
+        sum(output.square().mean() for output in network(pixels)).backward()
+        assert optimiser.step(1.0)
+    assert widths(thinned(network)) == before
