@@ -4,14 +4,16 @@ Each goes on from the checkpoint beside the output. One that is given no minutes
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
 from mistakes import Reviser, mistakes_of
+from pruning import prune, restore_shapes, with_imitation
 from safetensors.torch import load
-from torch import Tensor, nn
+from torch import nn
 from torch.optim.swa_utils import update_bn
 
 import skysift
@@ -20,6 +22,7 @@ from skysift.formats.images import images_in
 from skysift.formats.labels.dataset import LabelledImage
 from skysift.models.file import weights_name, write_model
 from skysift.networks.building import networks_of
+from skysift.networks.thinning import thinned
 from skysift.training.checkpoint import Checkpoint, Stage
 from skysift.training.corpus import gather_corpus
 from skysift.training.finishing import calibration_tiles, finish
@@ -33,14 +36,14 @@ from skysift.tuning import tune_process
 LONG_RUN = {"canvases": 4, "favour": 0.25, "anywhere_share": 0.06}
 
 
-def gentle_pace(stage: Stage, seconds: float) -> float:
-    return 0.55 * pace_at(stage, seconds)
+def slowed(share: float) -> Callable[[Stage, float], float]:
+    return lambda stage, seconds: share * pace_at(stage, seconds)
 
 
-def settle_halfway(network: nn.Module, begun: dict[str, Tensor], sampler: Sampler) -> None:
+def settle_halfway(network: nn.Module, begun: nn.Module, sampler: Sampler) -> None:
     """Two fits err differently on the rare classes, and their mean errs less than either."""
-    for name, weight in network.named_parameters():
-        weight.data.lerp_(begun[name].float(), 0.5)
+    for ours, theirs in zip(network.parameters(), begun.parameters(), strict=True):
+        ours.data.lerp_(theirs.data, 0.5)
     update_bn((torch.from_numpy(sampler.batch(step).pixels) for step in range(60)), network)
 
 
@@ -56,6 +59,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--detector-minutes", type=float, default=0)
     parser.add_argument("--screener-minutes", type=float, default=0)
+    parser.add_argument("--prune", type=float, help="first cut this share of the prunable work")
     options = parser.parse_args()
     tune_process()
     torch.set_flush_denormal(True)
@@ -69,26 +73,32 @@ def main() -> None:
         "detector": (
             replace(recipe.detector_sampling, **LONG_RUN),
             partial(recipe.detector_loss, crowding=0.45),
-            gentle_pace,
         ),
-        "screener": (recipe.screener_sampling, recipe.screener_loss, pace_at),
+        "screener": (recipe.screener_sampling, recipe.screener_loss),
     }
     networks, training = networks_of(start.card), dict(start.card.training)
-    for network, (name, (how, loss, pace)) in zip(networks, lessons.items(), strict=True):
-        begun = load(start.part(weights_name(name)))
-        network.eval().load_state_dict(begun)
-        if seconds := 60 * getattr(options, f"{name}_minutes"):
-            schedule = (loss, seconds, checkpoint, report, pace)
-            if name == "detector":  # What looks false in a partly model-labelled image may not be.
-                mistakes = mistakes_of(model, corpus, unless_named="nwpu-")
-                print(f"{len(mistakes.odds)} mistakes to revise", flush=True)
-                sampler = Reviser(corpus, reader, how, mistakes)
-                fit(name, network, sampler.batch, *schedule)
-                settle_halfway(network, begun, sampler)
-            else:
-                fit(name, network, corpus.sampler(corpus.learnt, reader, how).batch, *schedule)
-            stage = checkpoint.stages[name]
-            training[name] = {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
+    for whole, (name, (how, loss)) in zip(networks, lessons.items(), strict=True):
+        whole.eval().load_state_dict(load(start.part(weights_name(name))))
+        if not (seconds := 60 * getattr(options, f"{name}_minutes")):
+            continue
+        network, begun = thinned(whole), thinned(whole)
+        schedule = (seconds, checkpoint, report)
+        batches = corpus.sampler(corpus.learnt, reader, how).batch
+        if options.prune:
+            prune(network, batches, loss, options.prune)
+            loss = with_imitation(loss, network, begun)
+            fit(name, network, batches, loss, *schedule, slowed(0.3))
+        elif name == "detector":  # What looks false in a partly model-labelled image may not be.
+            mistakes = mistakes_of(model, corpus, unless_named="nwpu-")
+            print(f"{len(mistakes.odds)} mistakes to revise", flush=True)
+            sampler = Reviser(corpus, reader, how, mistakes)
+            fit(name, network, sampler.batch, loss, *schedule, slowed(0.55))
+            settle_halfway(network, begun, sampler)
+        else:
+            fit(name, network, batches, loss, *schedule)
+        restore_shapes(whole, network)
+        stage = checkpoint.stages[name]
+        training[name] = {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
     card = replace(start.card, training=training)
     tiles, _ = calibration_tiles(corpus, float("inf"))
     write_model(options.output, *finish(*networks, card, corpus, recipe, tiles))
