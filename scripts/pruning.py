@@ -127,12 +127,6 @@ def prune(network: nn.Module, batches: Batches, loss_of: Loss, share: float) -> 
         keep_channels(surveys[number].passage, cut.kept)
 
 
-def restore_shapes(whole: nn.Module, thin: nn.Module) -> None:
-    """Give a network the weights of a thinned one, and silence its other channels."""
-    for ours, theirs in zip(whole.state_dict().values(), thin.state_dict().values(), strict=True):
-        ours.zero_()[tuple(map(slice, theirs.shape))] = theirs
-
-
 def with_imitation(loss_of: Loss, thin: nn.Module, whole: nn.Module) -> Loss:
     """That loss, and how far the thin network's maps are from those that it made before pruning."""
     maps: dict[nn.Module, Tensor] = {}

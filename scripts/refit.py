@@ -5,13 +5,14 @@ Each goes on from the checkpoint beside the output. One that is given no minutes
 
 import argparse
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
 from mistakes import Reviser, mistakes_of
-from pruning import prune, restore_shapes, with_imitation
+from pruning import prune, with_imitation
 from safetensors.torch import load
 from torch import nn
 from torch.optim.swa_utils import update_bn
@@ -22,7 +23,7 @@ from skysift.formats.images import images_in
 from skysift.formats.labels.dataset import LabelledImage
 from skysift.models.file import weights_name, write_model
 from skysift.networks.building import networks_of
-from skysift.networks.thinning import thinned
+from skysift.networks.thinning import restore_shapes, thinned
 from skysift.training.checkpoint import Checkpoint, Stage
 from skysift.training.corpus import gather_corpus
 from skysift.training.finishing import calibration_tiles, finish
@@ -81,7 +82,8 @@ def main() -> None:
         whole.eval().load_state_dict(load(start.part(weights_name(name))))
         if not (seconds := 60 * getattr(options, f"{name}_minutes")):
             continue
-        network, begun = thinned(whole), thinned(whole)
+        begun = thinned(whole)
+        network = deepcopy(begun)
         schedule = (seconds, checkpoint, report)
         batches = corpus.sampler(corpus.learnt, reader, how).batch
         if options.prune:

@@ -4,8 +4,7 @@ import torch
 from skysift.networks.adfcn import ADFCN
 from skysift.networks.dfs import DFS, YOLOv2
 from skysift.networks.sosa import SOSAFCN
-from skysift.networks.thinning import passages, thinned
-from skysift.training.optimiser import Optimiser
+from skysift.networks.thinning import passages, restore_shapes, thinned
 
 KINDS = [lambda: ADFCN(2), lambda: DFS(2, 3), lambda: YOLOv2(2, 3), lambda: SOSAFCN(2, slim=True)]
 
@@ -44,10 +43,8 @@ def test_a_channel_with_only_a_bias_is_not_silent(pixels):
     assert widths(thinned(network)) == widths(network)
 
 
-def test_silent_channels_stay_silent_through_training(pixels):
-    network = halved(ADFCN(2))
-    before, optimiser = widths(thinned(network)), Optimiser(network)
-    for _ in range(3):
-        sum(output.square().mean() for output in network(pixels)).backward()
-        assert optimiser.step(1.0)
-    assert widths(thinned(network)) == before
+def test_a_thinned_network_goes_back_into_its_shapes(pixels):
+    thin, whole = thinned(halved(ADFCN(2))), ADFCN(2)
+    restore_shapes(whole, thin)
+    assert widths(thinned(whole)) == widths(thin)
+    torch.testing.assert_close(whole(pixels), thin(pixels), atol=2e-3, rtol=0)

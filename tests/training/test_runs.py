@@ -40,9 +40,10 @@ def small_batches(monkeypatch):
         monkeypatch.setattr(recipe, name, small)
 
 
-def fitted(path, kill_at=None, loss=1.0):
+def fitted(path, kill_at=None, loss=1.0, silent=()):
     torch.manual_seed(0)
     network = torch.nn.Sequential(ConvNorm(3, 8, 3), torch.nn.Conv2d(8, 1, 1))
+    network[0].bn.weight.data[list(silent)] = 0
 
     def batch(step):
         return SimpleNamespace(pixels=np.random.default_rng(step).random((2, 3, 8, 8), np.float32))
@@ -73,6 +74,16 @@ def test_case_29_a_killed_run_goes_on_with_the_same_schedule(tmp_path, monkeypat
         fitted(tmp_path / "b")
     assert Checkpoint.resume(tmp_path / "b", "data").stages["net"].steps == 122
     assert all(map(torch.equal, fitted(tmp_path / "b").values(), unbroken.values(), strict=True))
+
+
+def test_a_pruned_network_learns_and_goes_on_from_a_start_that_is_pruned_otherwise(tmp_path):
+    unbroken = fitted(tmp_path / "unbroken", silent=[1, 4, 5])
+    assert unbroken["0.bn.weight"].bool().tolist() == [True] * 5 + [False] * 3
+    assert unbroken["0.bn.bias"][:5].all()
+    with pytest.raises(KilledError):
+        fitted(tmp_path / "broken", kill_at=130, silent=[1, 4, 5])
+    resumed = fitted(tmp_path / "broken", silent=[2])
+    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
 
 
 def test_a_checkpoint_of_other_data_is_never_mixed_in(tmp_path):

@@ -1,7 +1,6 @@
 """Leaving out the channels that are always 0.
 
-A pruned network keeps its shapes, so its weights load like any others. Its silenced channels get no
-gradient, and so stay silent through further training.
+A pruned network keeps its shapes, so its weights load like any others.
 """
 
 import copy
@@ -31,14 +30,27 @@ def _may_branch(module: nn.Module) -> bool:
 
 
 def thinned(network: nn.Module) -> nn.Module:
-    """A copy that gives the same outputs without its silent channels."""
+    """A copy that gives the same outputs without its silent channels; itself, if it has none."""
+    if all(_heard(passage).all() for passage in passages(network)):
+        return network
     network = copy.deepcopy(network)
     for passage in passages(network):
-        last = passage[-2]
-        heard = torch.stack([w.reshape(len(w), -1).any(dim=1) for w in last.parameters()]).any(0)
-        if heard.any():
+        if (heard := _heard(passage)).any():
             keep_channels(passage, heard.nonzero()[:, 0])
     return network
+
+
+def _heard(passage: list[Layer]) -> Tensor:
+    weights = [weight.reshape(len(weight), -1) for weight in passage[-2].parameters()]
+    return torch.cat(weights, dim=1).any(dim=1)
+
+
+def restore_shapes(whole: nn.Module, thin: nn.Module) -> None:
+    """Give a network the weights of a thinned one, and silence its other channels."""
+    for ours, theirs in zip(whole.state_dict().values(), thin.state_dict().values(), strict=True):
+        padded = torch.zeros_like(ours)
+        padded[tuple(map(slice, theirs.shape))] = theirs
+        ours.copy_(padded)
 
 
 def keep_channels(passage: list[Layer], kept: Tensor) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from skysift.errors import TrainingError
+from skysift.networks.thinning import restore_shapes, thinned
 from skysift.training.checkpoint import Checkpoint, Stage
 from skysift.training.feeding import Batches, from_forks, from_threads
 from skysift.training.optimiser import RATE, Optimiser
@@ -34,7 +35,7 @@ def step_pace_at(stage: Stage, _: float) -> float:
 
 def fit(
     name: str,
-    network: nn.Module,
+    whole: nn.Module,
     batches: Batches,
     loss_of: Loss,
     seconds: float,
@@ -47,15 +48,17 @@ def fit(
 ) -> None:
     """Train on a schedule `seconds` long, going on from the checkpoint and saving to it.
 
-    So many `forks` make the batches, or else threads do.
+    So many `forks` make the batches, or else threads do. Silent channels are not computed.
     """
     stage = checkpoint.stages.setdefault(name, Stage())
     device = device or torch.device("cpu")
+    if stage.steps:
+        whole.load_state_dict(checkpoint.under(name))
+    network = thinned(whole)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     bf16 = _has_bf16(device)
     optimiser = Optimiser(network, torch.bfloat16 if bf16 else torch.float32)
     if stage.steps:
-        network.load_state_dict(checkpoint.under(name))
         for key, tensor in checkpoint.under(f"optimiser.{name}").items():
             optimiser.state[key].copy_(tensor)
     saved = clock = time.monotonic()
@@ -83,11 +86,12 @@ def fit(
             stage.progress = min(stage.progress + took / seconds, 1.0)
             report(stage, value)
             if (stage.progress == 1 or now - saved > _SAVE_EVERY_S) and not bad_steps:
-                checkpoint.put(name, network.state_dict())
+                restore_shapes(whole, network)
+                checkpoint.put(name, whole.state_dict())
                 checkpoint.put(f"optimiser.{name}", optimiser.state)
                 checkpoint.save()
                 saved = now
-    network.cpu().eval()
+    restore_shapes(whole.cpu().eval(), network)
 
 
 def _has_bf16(device: torch.device) -> bool:
