@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -195,6 +196,23 @@ def test_a_run_from_an_earlier_bundled_model_goes_on(tmp_path, small_batches, mo
     assert two_steps_from(skysift.load().file.fingerprint)[0] == begun[1]
     with pytest.raises(TrainingError, match="other data or settings"):
         two_steps_from("of another model")
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_run_is_drawn_back_only_to_its_own_start(tmp_path, small_batches, monkeypatch, upgraded):
+    ship = (320, 320, [(SHIP, 99, 99, 50, 20, 0)])
+    data = write_dota(tmp_path / "data", dict.fromkeys("abcdefghij", ship), ("ship",) * 3)
+    monkeypatch.setattr(fitting, "_SAVE_EVERY_S", 0)
+    monkeypatch.setattr("skysift.training.run.draw_back", drawn := Mock())
+    monkeypatch.setattr("skysift.training.run.start_screener", Mock(side_effect=KilledError))
+    train = partial(skysift.train, data, tmp_path / "m.skysift", minutes=0.2)
+    start = skysift.load(skysift.load().file.path)
+    if upgraded:
+        start.file.fingerprint = "9324e2fb96f98029"
+    for model in (start, "default"):
+        with pytest.raises(KilledError):
+            train(start=model)
+    assert drawn.call_count == (1 if upgraded else 2)
 
 
 def test_coarse_pixels_are_enlarged_alike_in_fine_tuning_and_in_detection(tmp_path):

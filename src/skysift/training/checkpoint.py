@@ -52,7 +52,7 @@ class Checkpoint:
                 f"{path} is from a run on other data or settings; remove it or choose another -o"
             )
         stages = {name: Stage(**stage) for name, stage in state["stages"].items()}
-        return cls(path, fingerprint, stages, tensors)
+        return cls(path, state["fingerprint"], stages, tensors)
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         return {

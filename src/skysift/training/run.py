@@ -87,7 +87,7 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     corpus = gather_corpus(plan.dataset, plan.empty, known_m and known_m[1])
     # The defaults add nothing, so checkpoints that name no detector or recipe stay valid.
     kind = plan.detector.removeprefix("adfcn") + plan.recipe.removeprefix("default")
-    fingerprints = (corpus.fingerprint + start + kind for start in same_starts(plan.start))
+    fingerprints = [corpus.fingerprint + start + kind for start in same_starts(plan.start)]
     checkpoint = Checkpoint.resume(plan.checkpoint, *fingerprints)
     recipe = recipe_for(corpus, plan.detector, plan.recipe)
     for text in recipe.remarks:
@@ -126,7 +126,9 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
             examples = some_batches(corpus.learnt) if corpus.has_few_labels else []
             known = kindred(card, plan.start, examples)
             start_from_model(detector, card, plan.start, known)
-            if (known >= 0).all() and corpus.has_few_labels:
+            # Another bundled model's channels do not line up with those of the run's own start.
+            own_start = checkpoint.fingerprint == fingerprints[0]
+            if own_start and (known >= 0).all() and corpus.has_few_labels:
                 begun = deepcopy(detector.state_dict())
         elif "detector" not in checkpoint.stages:
             start_from_imagenet(detector)
