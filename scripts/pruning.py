@@ -1,11 +1,12 @@
-"""Choosing the channels that a network can best do without, for the work that they take.
+"""Choosing the channels and ranks that a network can best do without, for the work that they take.
 
 The layer that read a dropped channel makes up for it from the others, by least squares. What is
 still lost is weighed by the loss's gradients there (Hassibi and Stork, 1992; Wang et al., 2019).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -13,17 +14,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, unfold
 
+from skysift.networks.factoring import STEP, factorable, matrix_of, share_of_work
 from skysift.networks.layers import ConvNorm
 from skysift.networks.thinning import Layer, keep_channels, passages
 from skysift.training.feeding import Batches
 from skysift.training.fitting import Loss
 from skysift.training.sampling import Batch
 
-STEP = 16  # Channels. AVX-512 works on so many at once, so fewer would save nothing.
-
 _BATCHES = 24
 _IMITATION = 10
-_MOST_PLACES_A_SIDE = 48
+_PLACES = 6000  # In each batch.
+_WORTH_FACTORING = 0.6  # Of the work. A second layer has costs beside its products.
 _DEPTHWISE_COST = 8  # Of a product, beside one in a full convolution.
 
 
@@ -45,33 +46,31 @@ class Survey:
     passage: list[Layer]
     moments: Tensor | float = 0.0
     gradients: Tensor | float = 0.0
-    places: int = 0
     products: float = 0.0
-    """For each channel."""
+    """For each channel of the passage."""
 
     def watch(self, layer: nn.Conv2d, inputs: tuple[Tensor], output: Tensor) -> None:
         share = layer.weight.numel() / self.passage[0].out_channels
         self.products += output[:, 0].numel() * share * (_DEPTHWISE_COST if layer.groups > 1 else 1)
-        if layer is not self.passage[-1]:
-            return
-        x = inputs[0].detach()
-        stride = max(x.shape[2] // _MOST_PLACES_A_SIDE, 1)
-        seen = unfold(x, layer.kernel_size, padding=layer.padding, stride=stride).mT.flatten(0, 1)
-        seen = torch.cat([seen, seen.new_ones(len(seen), 1)], dim=1).double()
-        self.moments += seen.T @ seen
-        self.places += len(seen)
-        output.register_hook(self._add_gradient)
+        if layer is self.passage[-1]:
+            output.register_hook(partial(self._add, inputs[0].detach()))
 
-    def _add_gradient(self, gradient: Tensor) -> None:
-        rows = gradient.movedim(1, 3).flatten(0, 2)
+    def _add(self, x: Tensor, gradient: Tensor) -> None:
+        """Places are drawn by their gradients: most are bare ground, where errors cost nothing."""
+        reader, rows = self.passage[-1], gradient.movedim(1, 3).flatten(0, 2)
+        seen = unfold(x, reader.kernel_size, padding=reader.padding, stride=reader.stride)
+        seen = seen.mT.flatten(0, 1)[rows.norm(dim=1).multinomial(_PLACES, replacement=True)]
+        seen = torch.cat([seen, seen.new_ones(_PLACES, 1)], dim=1).double()
+        self.moments += seen.T @ seen
         self.gradients += (rows.T @ rows).double()
 
     def cuts(self) -> Iterator[Cut]:
-        reader = self.passage[-1]
-        whole = reader.weight.detach().double()
-        means = self.moments[-1, :-1] / self.places
-        spread = self.moments[:-1, :-1] / self.places - means.outer(means)
-        inverse = torch.linalg.inv(spread + 1e-5 * spread.diag().mean() * torch.eye(len(means)))
+        whole, moments = (
+            self.passage[-1].weight.detach().double(),
+            self.moments / self.moments[-1, -1],
+        )
+        means = moments[-1, :-1]
+        inverse = _damped(moments[:-1, :-1] - means.outer(means), 1e-5).inverse()
         kernel, count, harm = whole.flatten(1).clone(), whole.shape[1], 0.0
         columns, kept = torch.arange(len(means)).view(count, -1), torch.arange(count)
         while len(kept) > STEP:
@@ -90,9 +89,30 @@ class Survey:
                 yield Cut(harm / self.products / STEP, kept, new, shift.float())
                 harm = 0.0
 
+    def lowered(self, rank: int) -> tuple[float, Tensor]:
+        """The harm of giving a 3 x 3 reader that rank, and its kernel then."""
+        whole = self.passage[-1].weight.detach().double()
+        count, spread = whole.shape[1], _damped(self.moments[:-1, :-1], 1e-5)
+        in_a_column = torch.einsum("cyxdzx->cydz", spread.view(count, 3, 3, count, 3, 3))
+        given = torch.linalg.cholesky(in_a_column.reshape(3 * count, -1))
+        wanted = torch.linalg.cholesky(_damped(self.gradients, 1e-3))
+        weighed = matrix_of(torch.einsum("op,ocyx->pcyx", wanted, whole)) @ given
+        down = (torch.linalg.svd(weighed).Vh[:rank] @ given.inverse()).view(rank, count, 3)
+        reads = torch.einsum("rcy,xz->rxcyz", down, torch.eye(3).double()).reshape(3 * rank, -1)
+        kernel = whole.flatten(1) @ spread @ reads.T @ (reads @ spread @ reads.T).inverse() @ reads
+        lost = whole.flatten(1) - kernel
+        return float(((lost @ spread) * (self.gradients @ lost)).sum()), kernel.view(whole.shape)
 
-def surveys_of(network: nn.Module, batches: Batches, loss_of: Loss) -> list[Survey]:
-    surveys = [Survey(passage) for passage in passages(network.eval())]
+
+def _damped(moments: Tensor, share: float) -> Tensor:
+    return moments + share * moments.diag().mean() * torch.eye(len(moments))
+
+
+def surveys_of(
+    network: nn.Module, parts: Iterable[list[Layer]], batches: Batches, loss_of: Loss
+) -> list[Survey]:
+    network.eval()
+    surveys = [Survey(passage) for passage in parts]
     hooks = [
         layer.register_forward_hook(survey.watch)
         for survey in surveys
@@ -109,7 +129,7 @@ def surveys_of(network: nn.Module, batches: Batches, loss_of: Loss) -> list[Surv
 
 def prune(network: nn.Module, batches: Batches, loss_of: Loss, share: float) -> None:
     """Make the least harmful cuts, until they save that share of the passages' products."""
-    surveys = surveys_of(network, batches, loss_of)
+    surveys = surveys_of(network, passages(network), batches, loss_of)
     left = share * sum(one.products * one.passage[0].out_channels for one in surveys)
     offers, chosen = [list(survey.cuts()) for survey in surveys], {}
     while left > 0:
@@ -127,14 +147,29 @@ def prune(network: nn.Module, batches: Batches, loss_of: Loss, share: float) -> 
         keep_channels(surveys[number].passage, cut.kept)
 
 
+def lower_ranks(network: nn.Module, batches: Batches, loss_of: Loss, share: float) -> None:
+    """Take the least harmful steps down in rank, until they save that share of the 3 x 3 work."""
+    surveys = surveys_of(network, ([conv] for _, conv in factorable(network)), batches, loss_of)
+    left, steps = 0.0, []
+    for survey in surveys:
+        (conv,), harm = survey.passage, 0.0
+        work = whole = survey.products * conv.out_channels
+        left += share * whole
+        for rank in reversed(range(STEP, 3 * min(conv.weight.shape[:2]), STEP)):
+            if (less := whole * share_of_work(conv, rank)) <= _WORTH_FACTORING * whole:
+                more, kernel = survey.lowered(rank)
+                steps.append(((more - harm) / (work - less), work - less, conv, kernel))
+                harm, work = more, less
+    for _, saved, conv, kernel in sorted(steps, key=lambda step: step[0]):
+        if left > 0:
+            conv.weight.data, left = kernel.float(), left - saved
+
+
 def with_imitation(loss_of: Loss, thin: nn.Module, whole: nn.Module) -> Loss:
     """That loss, and how far the thin network's maps are from those that it made before pruning."""
     maps: dict[nn.Module, Tensor] = {}
-    pairs = [
-        (ours, theirs)
-        for ours, theirs in zip(thin.modules(), whole.modules(), strict=True)
-        if isinstance(ours, ConvNorm) and ours.conv.out_channels == theirs.conv.out_channels
-    ]
+    layers = ([one for one in net.modules() if isinstance(one, ConvNorm)] for net in (thin, whole))
+    pairs = [(a, b) for a, b in zip(*layers, strict=True) if len(a.bn.bias) == len(b.bn.bias)]
     for layer in chain(*pairs):
         layer.register_forward_hook(lambda layer, _, output: maps.update({layer: output}))
     whole.train().to(memory_format=torch.channels_last)  # So both use the batch's statistics.

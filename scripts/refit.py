@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 from mistakes import Reviser, mistakes_of
-from pruning import prune, with_imitation
+from pruning import lower_ranks, prune, with_imitation
 from safetensors.torch import load
 from torch import nn
 from torch.optim.swa_utils import update_bn
@@ -61,6 +61,7 @@ def main() -> None:
     parser.add_argument("--detector-minutes", type=float, default=0)
     parser.add_argument("--screener-minutes", type=float, default=0)
     parser.add_argument("--prune", type=float, help="first cut this share of the prunable work")
+    parser.add_argument("--factor", type=float, help="or save this share of the 3 x 3 layers' work")
     options = parser.parse_args()
     tune_process()
     torch.set_flush_denormal(True)
@@ -86,8 +87,9 @@ def main() -> None:
         network = deepcopy(begun)
         schedule = (seconds, checkpoint, report)
         batches = corpus.sampler(corpus.learnt, reader, how).batch
-        if options.prune:
-            prune(network, batches, loss, options.prune)
+        if share := options.prune or options.factor:
+            (prune if options.prune else lower_ranks)(network, batches, loss, share)
+            network = thinned(network)
             loss = with_imitation(loss, network, begun)
             fit(name, network, batches, loss, *schedule, slowed(0.3))
         elif name == "detector":  # What looks false in a partly model-labelled image may not be.

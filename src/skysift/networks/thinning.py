@@ -1,4 +1,4 @@
-"""Leaving out the channels that are always 0.
+"""Leaving out the work that pruning has made needless: silent channels, and full ranks.
 
 A pruned network keeps its shapes, so its weights load like any others.
 """
@@ -10,6 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from skysift.networks.factoring import Factored, low_ranks
 from skysift.networks.layers import ConvNorm
 
 Layer = nn.Conv2d | nn.BatchNorm2d
@@ -30,13 +31,15 @@ def _may_branch(module: nn.Module) -> bool:
 
 
 def thinned(network: nn.Module) -> nn.Module:
-    """A copy that gives the same outputs without its silent channels; itself, if it has none."""
-    if all(_heard(passage).all() for passage in passages(network)):
+    """A copy that gives the same outputs with less work; itself, if there is none to save."""
+    if all(_heard(passage).all() for passage in passages(network)) and not low_ranks(network):
         return network
     network = copy.deepcopy(network)
     for passage in passages(network):
         if (heard := _heard(passage)).any():
             keep_channels(passage, heard.nonzero()[:, 0])
+    for layer, conv, rank in low_ranks(network):
+        layer.add_module("conv", Factored(conv, rank))
     return network
 
 
@@ -47,9 +50,14 @@ def _heard(passage: list[Layer]) -> Tensor:
 
 def restore_shapes(whole: nn.Module, thin: nn.Module) -> None:
     """Give a network the weights of a thinned one, and silence its other channels."""
-    for ours, theirs in zip(whole.state_dict().values(), thin.state_dict().values(), strict=True):
+    theirs = thin.state_dict() | {
+        f"{name}.weight": layer.kernel()
+        for name, layer in thin.named_modules()
+        if isinstance(layer, Factored)
+    }
+    for name, ours in whole.state_dict().items():
         padded = torch.zeros_like(ours)
-        padded[tuple(map(slice, theirs.shape))] = theirs
+        padded[tuple(map(slice, theirs[name].shape))] = theirs[name]
         ours.copy_(padded)
 
 

@@ -48,7 +48,7 @@ def fit(
 ) -> None:
     """Train on a schedule `seconds` long, going on from the checkpoint and saving to it.
 
-    So many `forks` make the batches, or else threads do. Silent channels are not computed.
+    So many `forks` make the batches, or else threads do. What pruning took out stays out.
     """
     stage = checkpoint.stages.setdefault(name, Stage())
     device = device or torch.device("cpu")

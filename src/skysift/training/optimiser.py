@@ -6,6 +6,7 @@ A CPU affords few steps, and orthogonalised steps get further in few.
 import torch
 from torch import Tensor, nn
 
+from skysift.networks.depthwise import Depthwise
 from skysift.networks.encoder import Encoder
 from skysift.networks.layers import ConvNorm
 
@@ -28,9 +29,10 @@ class Optimiser:
             for weight in module.parameters()
         }
         kernels = {
-            id(module.conv.weight)
+            id(weight)
             for module in network.modules()
-            if isinstance(module, ConvNorm) and module.conv.groups == 1
+            if isinstance(module, ConvNorm) and not isinstance(module.conv, Depthwise)
+            for weight in module.conv.parameters()
         }
         # The stem's normalising is folded into its kernels.
         kernels |= {id(w) for n, w in network.named_parameters() if ".stem." in n and w.dim() > 1}

@@ -17,6 +17,7 @@ from skysift.models.cells import GEOMETRY_CHANNELS, STRIDES
 from skysift.models.file import ModelFile, weights_name
 from skysift.names import numbers_of
 from skysift.networks.building import networks_of
+from skysift.networks.factoring import Factored, low_ranks
 from skysift.training.fitting import Loss
 from skysift.training.sampling import Batch
 
@@ -54,11 +55,14 @@ def draw_back(
 ) -> None:
     """Go up to halfway back to `start`, as far as the `held` batches bear."""
     tuned = {name: tensor.clone() for name, tensor in network.eval().state_dict().items()}
+    ranks = low_ranks(network)
 
     def loss_at(share: float) -> float:
         network.load_state_dict(
             {name: start[name].float().lerp(ours.float(), share) for name, ours in tuned.items()}
         )
+        for _, conv, rank in ranks:  # A blend has the ranks of both, and would run more slowly.
+            conv.weight.copy_(Factored(conv, rank).kernel())
         return sum(float(loss_of(network(torch.from_numpy(one.pixels)), one)) for one in held)
 
     most = _MOST_LOSS * loss_at(1)

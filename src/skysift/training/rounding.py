@@ -46,8 +46,9 @@ def rounded(network: nn.Module, samples: Sequence[Pixels]) -> nn.Module:
 
 def _patches(conv: nn.Conv2d, x: Tensor) -> Tensor:
     """(groups, inputs, places): what the kernel sees, at some places of a (1, C, H, W) map."""
-    side, step = conv.kernel_size[0], max(x.shape[2] // _MOST_PLACES_A_SIDE, 1)
-    windows = pad(x[0], [side // 2] * 4).unfold(1, side, step).unfold(2, side, step)
+    (rows, columns), step = conv.kernel_size, max(x.shape[2] // _MOST_PLACES_A_SIDE, 1)
+    padded = pad(x[0], [columns // 2] * 2 + [rows // 2] * 2)
+    windows = padded.unfold(1, rows, step).unfold(2, columns, step)
     return (
         windows.permute(0, 3, 4, 1, 2).flatten(3).reshape(conv.groups, conv.weight[0].numel(), -1)
     )
