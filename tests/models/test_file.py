@@ -31,7 +31,8 @@ def test_a_card_of_format_1_opens_whole(tmp_path):
     card = skysift.load(archive(tmp_path / "m", card_json=json.dumps(stored))).card
     read = json.loads(card.to_json()) | {"networks": {"detector": card.networks.detector}}
     assert read["classes"][0].pop("broad") is False  # Such a model gives every class its context.
-    assert read == stored
+    assert read["classes"][0].pop("rechecked") is False
+    assert read == stored | {"format": 2}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from skysift.errors import ModelError, OptionError
 from skysift.models.design import Design
 from skysift.names import numbers_of
 
-FORMAT = 1
+FORMAT = 2
 BROAD_PX = 40
 """An object this wide is known without its surroundings."""
 
@@ -30,6 +30,8 @@ class ClassCard:
     longest_m: float | None = None
     broad: bool = False
     """Whether most of its objects are `BROAD_PX` wide."""
+    rechecked: bool = False
+    """Whether each likely object is looked at again, on a chip of its own."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and 0 < self.threshold <= 1):
