@@ -103,7 +103,8 @@ def main() -> None:
         restore_shapes(whole, network)
         stage = checkpoint.stages[name]
         training[name] = {"steps": stage.steps, "minutes": round(stage.seconds / 60, 1)}
-    card = replace(start.card, training=training)
+    classes = [replace(entry, rechecked=False) for entry in start.card.classes]
+    card = replace(start.card, classes=classes, training=training)
     tiles, _ = calibration_tiles(corpus, float("inf"))
     write_model(options.output, *finish(*networks, card, corpus, recipe, tiles))
 

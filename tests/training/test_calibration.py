@@ -6,7 +6,7 @@ from skysift.geometry.boxes import corners_of
 from skysift.metrics.matching import Matches, Truths
 from skysift.models.card import Card, ClassCard
 from skysift.training import calibration
-from skysift.training.calibration import Trial, with_screen, with_thresholds
+from skysift.training.calibration import Trial, with_rechecks, with_screen, with_thresholds
 
 CARD = Card([ClassCard("a")])
 
@@ -44,3 +44,9 @@ def test_a_class_that_is_rare_tiny_or_marked_everywhere_is_not_screened():
     assert with_screen(rarely_found, [trial()]).classes[0].screen_threshold is None
     assert with_screen(CARD, [trial(length=10)]).classes[0].screen_threshold is None
     assert with_screen(CARD, [trial(kept=0.8)]).classes[0].screen_threshold is None
+
+
+def test_only_uncommon_classes_that_are_searched_everywhere_are_rechecked():
+    card = Card([ClassCard("common"), ClassCard("screened", screen_threshold=0.2), ClassCard("c")])
+    entries = with_rechecks(card, np.repeat([0, 1, 2], [92, 4, 4])).classes
+    assert [entry.rechecked for entry in entries] == [False, False, True]

@@ -68,12 +68,13 @@ def _viewing(scene: Scene) -> str:
 
 def card_facts(card: Card) -> tuple[Rows, Rows]:
     """Facts about the whole, and a table of the classes."""
-    table: Rows = [("class", "threshold", "screened", "heading", "typical m")]
+    table: Rows = [("class", "threshold", "screened", "rechecked", "heading", "typical m")]
     table += [
         (
             entry.name,
             f"{entry.threshold:.2f}",
             "no" if entry.screen_threshold is None else "yes",
+            "yes" if entry.rechecked else "no",
             "yes" if entry.fronted else "no",
             "" if entry.typical_m is None else f"{entry.typical_m:g}",
         )

@@ -48,10 +48,16 @@ def lengthwise(boxes: Floats) -> Floats:
     return np.where(boxes[:, 2:3] < boxes[:, 3:4], turned, boxes)
 
 
+def turned_like(boxes: Floats, others: Floats) -> Floats:
+    """The same rectangles, each with the one of its four angles that is nearest to the other's."""
+    quarters = np.round((boxes[:, 4:] - others[:, 4:]) / (np.pi / 2))
+    turned = np.where(quarters % 2, boxes[:, [0, 1, 3, 2, 4]], boxes)
+    return np.asarray(turned - quarters * [0, 0, 0, 0, np.pi / 2])
+
+
 def upright(boxes: Floats) -> Floats:
     """Boxes of the same centre and sides, turned the short way to an angle of 0."""
-    sideways = abs(np.sin(boxes[:, 4:])) > np.sqrt(0.5)
-    return np.where(sideways, boxes[:, [0, 1, 3, 2, 4]], boxes) * [1, 1, 1, 1, 0]
+    return turned_like(boxes, np.zeros_like(boxes)) * [1, 1, 1, 1, 0]
 
 
 def are_upright(corners: Floats) -> Flags:

@@ -19,6 +19,8 @@ SCREEN_MARGIN = 16
 FULL_SIDE = BLOCK + 2 * MARGIN
 PAGE = 512
 """The side of the images onto which regions are packed."""
+CHIP = 192
+"""The side of the image on which one candidate is rechecked, and of a page at level 1."""
 
 Shape = tuple[int, int]
 """An image's height and width."""

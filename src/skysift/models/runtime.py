@@ -25,7 +25,7 @@ from skysift.models.decoding import (
     read_saliency,
 )
 from skysift.models.file import ModelFile, Network, graph_name
-from skysift.models.networks import BLOCK, FULL_SIDE, PAGE, SCREEN_MARGIN, Shape
+from skysift.models.networks import BLOCK, CHIP, FULL_SIDE, PAGE, SCREEN_MARGIN, Shape
 
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
@@ -34,7 +34,6 @@ _Kind = Shape | Literal["any", "small"]
 """Each has a copy of the network: a change of shape is slow, and a fixed one runs fastest."""
 
 _SMALL_SIDE = 256
-_PAGE_AT_LEVEL_1 = (192, 192)  # Archives of tiles are mostly cut to the size of a page.
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING, _STARTED = threading.Lock(), threading.Event()
@@ -43,7 +42,7 @@ _STARTING, _STARTED = threading.Lock(), threading.Event()
 def fixed_shapes(card: Card, network: Network) -> list[Shape]:
     """The shapes that a network mostly sees, a whole block's first."""
     if network == "detector":
-        return [(FULL_SIDE, FULL_SIDE), (PAGE, PAGE), (PAGE // 2, PAGE), _PAGE_AT_LEVEL_1]
+        return [(FULL_SIDE, FULL_SIDE), (PAGE, PAGE), (PAGE // 2, PAGE), (CHIP, CHIP)]
     side = BLOCK // card.networks.screen_shrink + 2 * SCREEN_MARGIN
     return [(side, side)]
 

@@ -14,6 +14,7 @@ from skysift.geometry.boxes import corners_of, envelopes_of, points_in, upright
 from skysift.geometry.candidates import Candidates
 from skysift.pipeline.close_calls import first_thresholds, looks_twice, marks_on, sifted
 from skysift.pipeline.looks import Look, cheapest_look, looks_at
+from skysift.pipeline.rechecking import rechecked, with_doubts
 from skysift.pipeline.screening import CELL, Ground, ground_of
 from skysift.pipeline.search import Block, Search
 from skysift.scenes.gdal import set_up, size_cache
@@ -36,7 +37,7 @@ class Outcome:
 def search_block(search: Search, block: Block) -> Outcome:
     size_cache(small=search.scene.reads_tiles_once)
     ground = ground_of(search, block)
-    parts = []
+    parts, asked, search = [], search, with_doubts(search)
     for look in looks_at(search, block, ground):
         if look.regions is None:  # One window takes in unmarked cells too.
             parts.append(_candidates(search, block, look, search.thresholds))
@@ -46,7 +47,7 @@ def search_block(search: Search, block: Block) -> Outcome:
             parts += _with_second_look(search, block, look, ground.shape)
         else:
             parts.append(_candidates(search, block, look, search.thresholds))
-    return Outcome(block, Candidates.joined(parts), ground)
+    return Outcome(block, rechecked(asked, block.level, Candidates.joined(parts)), ground)
 
 
 def _with_second_look(

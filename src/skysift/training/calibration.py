@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import shapely
 
-from skysift.arrays import Floats
+from skysift.arrays import Floats, Ints
 from skysift.geometry.boxes import boxes_of, corners_of
 from skysift.metrics.matching import Matches, Protocol, Truths, match
 from skysift.metrics.precision import LEAST_SCORE, curve_of, mean_average_precision
@@ -34,6 +34,7 @@ _FEWEST_FOR_A_SCREEN = 100  # Fewer found objects cannot vouch for keeping 99%.
 _SHORTEST_SEEN = 6  # In the screener's own pixels.
 _NARROWLY = 0.05  # Above the threshold.
 _MOST_FOUND_NARROWLY = 0.15
+_UNCOMMON = 0.05  # Of the labels.
 _LEVELS = np.geomspace(1e-5, 1, 101)
 
 
@@ -169,4 +170,14 @@ def with_screen(card: Card, trials: Sequence[Trial]) -> Card:
         usable = kept < 0.6 and vote >= 0 and len(values) >= _FEWEST_FOR_A_SCREEN
         usable &= doubtful <= _MOST_FOUND_NARROWLY * len(values)
         entries.append(replace(entry, screen_threshold=float(f"{least:.2g}") if usable else None))
+    return replace(card, classes=entries)
+
+
+def with_rechecks(card: Card, labels: Ints) -> Card:
+    """For the uncommon classes that are searched everywhere, beside which chips cost little."""
+    shares = np.bincount(labels, minlength=len(card.classes)) / len(labels)
+    entries = [
+        replace(entry, rechecked=bool(entry.screen_threshold is None and share < _UNCOMMON))
+        for entry, share in zip(card.classes, shares, strict=True)
+    ]
     return replace(card, classes=entries)

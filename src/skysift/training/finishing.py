@@ -20,7 +20,14 @@ from skysift.models.networks import BLOCK
 from skysift.models.runtime import MOST_STREAMS, OpenVINONetworks
 from skysift.networks.thinning import thinned
 from skysift.threads import usable_cores
-from skysift.training.calibration import COARSER, score_of, try_on, with_screen, with_thresholds
+from skysift.training.calibration import (
+    COARSER,
+    score_of,
+    try_on,
+    with_rechecks,
+    with_screen,
+    with_thresholds,
+)
 from skysift.training.corpus import Corpus
 from skysift.training.export import graph_of, halved, quantised, weights_of
 from skysift.training.recipe import Recipe
@@ -81,6 +88,12 @@ def finish(
     if corpus.held:  # On ground that it learnt from, the screener would look safer than it is.
         coarser = try_on(tiles, card, networks[used], protocol, COARSER)
         card = with_screen(card, trials[used] + coarser)
+    if card.networks.detector == "adfcn" and recipe.name == "default":
+        card = with_rechecks(card, np.concatenate([site.labels for site in corpus.learnt]))
+    if any(entry.rechecked for entry in card.classes):
+        last = try_on(tiles, card, networks[used], protocol)
+        card = with_thresholds(card, last)
+        scores["rechecked"] = score_of(last, len(card.classes), protocol)
     measured: dict[str, object] = {"protocol": protocol, "images": len(tiles)}
     measured |= {f"map_{name}": round(score, 4) for name, score in scores.items()}
     name = "held_back" if corpus.held else "training_images"
