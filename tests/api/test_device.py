@@ -5,6 +5,7 @@ import pytest
 
 import skysift
 from skysift.errors import OptionError
+from skysift.geometry.windows import Window
 from skysift.reports.drawn_scene import GSD_M, draw_scene
 
 torch = pytest.importorskip("torch")
@@ -31,6 +32,18 @@ def test_pytorch_finds_what_openvino_does(reference, pixels, classes):
     assert ours.corners_px == pytest.approx(theirs.corners_px, abs=0.2)
     assert ours.score == pytest.approx(theirs.score, abs=0.003)
     assert (ours.provenance["device"], ours.provenance["precision"]) == ("torch-cpu", "f32")
+
+
+def test_chips_do_not_see_each_other(reference, pixels):
+    chips = np.concatenate([pixels[top : top + 192, 160:352] for top in (160, 400, 130)])
+    pages = [Window(0, top, 192, top + 192) for top in (0, 192, 384)]
+    ours, theirs = (
+        model.networks(1).detect(chips, np.full(15, 0.1), pages)[0]
+        for model in (reference.on("torch-cpu"), reference)
+    )
+    assert len(ours) > 1
+    assert ours.scores == pytest.approx(theirs.scores, abs=0.003)
+    assert ours.boxes[:, :4] == pytest.approx(theirs.boxes[:, :4], abs=0.2, rel=0.003)
 
 
 def test_half_precision_is_close_and_its_scores_do_not_tie(reference, pixels):

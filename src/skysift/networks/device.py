@@ -24,7 +24,7 @@ _BLOCKS_AT_ONCE = 2  # One computes while the other is copied; more would only t
 
 
 class TorchNetworks:
-    """A block's regions come packed into one image, and only the cells that pass come back."""
+    """A block's regions or chips go in one call, and only the cells that pass come back."""
 
     def __init__(self, file: ModelFile, device: str, precision: str) -> None:
         self._file, self._device, self._half = file, device_named(device), _HALVES.get(precision)
@@ -35,7 +35,8 @@ class TorchNetworks:
         self, pixels: Pixels, thresholds: Floats, pages: Sequence[Window] = ()
     ) -> tuple[Candidates, Floats]:
         card, passing = self._file.card, []
-        with self._outputs("detector", pixels) as outputs:
+        alike = len({page.height for page in pages}) == 1
+        with self._outputs("detector", pixels, len(pages) if alike else 1) as outputs:
             floors = torch.from_numpy(floors_of(card, thresholds)).to(self._device)
             for output in outputs:
                 rows, columns = (output >= floors).any(dim=2).nonzero(as_tuple=True)
@@ -54,14 +55,15 @@ class TorchNetworks:
             return self._networks[network]
 
     @contextmanager
-    def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Tensor]]:
-        """Each is (h, w, channels), in float and still on the device."""
+    def _outputs(self, network: Network, pixels: Pixels, pages: int = 1) -> Iterator[list[Tensor]]:
+        """Each is (h, w, channels), in float and still on the device. Pages run as a batch."""
         module, count = self.prepare(network), len(channels_of(self._file.card, network))
+        batch = torch.from_numpy(pixels).unflatten(0, (pages, -1))
         try:
             with self._running, torch.inference_mode():
                 with torch.autocast(self._device.type, self._half, self._half is not None):
-                    outputs = module(torch.from_numpy(pixels).to(self._device)[None])[:count]
-                yield [output[0].permute(1, 2, 0).float() for output in outputs]
+                    outputs = module(batch.to(self._device))[:count]
+                yield [output.permute(0, 2, 3, 1).flatten(0, 1).float() for output in outputs]
         except torch.OutOfMemoryError as error:
             raise OptionError(f"--device {self._device} has too little memory free") from error
 
