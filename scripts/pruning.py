@@ -65,10 +65,8 @@ class Survey:
         self.gradients += (rows.T @ rows).double()
 
     def cuts(self) -> Iterator[Cut]:
-        whole, moments = (
-            self.passage[-1].weight.detach().double(),
-            self.moments / self.moments[-1, -1],
-        )
+        whole = self.passage[-1].weight.detach().double()
+        moments = self.moments / self.moments[-1, -1]
         means = moments[-1, :-1]
         inverse = _damped(moments[:-1, :-1] - means.outer(means), 1e-5).inverse()
         kernel, count, harm = whole.flatten(1).clone(), whole.shape[1], 0.0

@@ -86,7 +86,8 @@ def test_a_round_object_keeps_its_upright_box():
 def test_no_chip_is_made_for_a_class_that_is_common_or_not_asked_for():
     networks = TwoMinded(0.5, 0.9)
     found = searched(networks, [(CAR, 99, 99, 20, 10, 0), *SHIPS], [CAR])
-    assert (found.scores.tolist(), networks.chips) == ([0.5], 0)
+    assert (found.scores.tolist(), len(searched(networks, SHIPS, [CAR]))) == ([0.5], 0)
+    assert networks.chips == 0
 
 
 @pytest.mark.parametrize(("first", "second", "cars"), [(0.6, 0.25, 1), (0.35, 0.95, 0)])

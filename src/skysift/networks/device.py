@@ -58,7 +58,7 @@ class TorchNetworks:
     def _outputs(self, network: Network, pixels: Pixels, pages: int = 1) -> Iterator[list[Tensor]]:
         """Each is (h, w, channels), in float and still on the device. Pages run as a batch."""
         module, count = self.prepare(network), len(channels_of(self._file.card, network))
-        batch = torch.from_numpy(pixels).unflatten(0, (pages, -1))
+        batch = torch.from_numpy(pixels.reshape(pages, -1, *pixels.shape[1:]))
         try:
             with self._running, torch.inference_mode():
                 with torch.autocast(self._device.type, self._half, self._half is not None):
