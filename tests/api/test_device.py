@@ -27,10 +27,12 @@ def test_pytorch_finds_what_openvino_does(reference, pixels, classes):
         reference.detect(pixels, gsd=GSD_M, classes=classes, device=device)
         for device in ("torch-cpu", None)
     )
+    # Results run from the top down, and objects in one row can come in either order.
+    a, b = (found.corners_px[..., 0].mean(axis=1).argsort() for found in (ours, theirs))
     assert len(ours) > 1
-    assert (list(ours.label), ours.skipped) == (list(theirs.label), theirs.skipped)
-    assert ours.corners_px == pytest.approx(theirs.corners_px, abs=0.2)
-    assert ours.score == pytest.approx(theirs.score, abs=0.003)
+    assert (list(ours.label[a]), ours.skipped) == (list(theirs.label[b]), theirs.skipped)
+    assert ours.corners_px[a] == pytest.approx(theirs.corners_px[b], abs=0.2)
+    assert ours.score[a] == pytest.approx(theirs.score[b], abs=0.003)
     assert (ours.provenance["device"], ours.provenance["precision"]) == ("torch-cpu", "f32")
 
 
