@@ -80,6 +80,11 @@ def envelopes_of(corners: Floats) -> Floats:
     return np.hstack([low, np.maximum(np.maximum(a, b), np.maximum(c, d))])
 
 
+def overhangs(bounds: Floats, limits: Floats) -> Floats:
+    """(N, 4) how far upright bounds reach past their limits on each side; negative if within."""
+    return np.asarray((bounds - limits) * [-1, -1, 1, 1])
+
+
 def corners_of_envelopes(envelopes: Floats) -> Floats:
     """(N, 4) upright bounds to (N, 4, 2) corners, from the top left."""
     return envelopes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skysift.arrays import Array, Flags, Floats
-from skysift.geometry.boxes import corners_of, envelopes_of, points_in, upright
+from skysift.geometry.boxes import corners_of, envelopes_of, overhangs, points_in, upright
 from skysift.geometry.candidates import Candidates
 from skysift.pipeline.close_calls import first_thresholds, looks_twice, marks_on, sifted
 from skysift.pipeline.looks import Look, cheapest_look, looks_at
@@ -88,9 +88,8 @@ def _candidates(search: Search, block: Block, look: Look, thresholds: Floats) ->
     boxes[:, :2] += shifts[regions]
     bounds, seen = envelopes_of(corners_of(boxes)), windows[regions]
     extent = np.array(search.scene.extent()) / factor
-    outward = np.array([-1, -1, 1, 1])
-    partial = (((bounds - seen) * outward > -1) & ((extent - seen) * outward > 0)).any(axis=1)
-    cut = ((bounds - extent) * outward > -1).any(axis=1) | on_no_data.any(axis=1)
+    partial = ((overhangs(bounds, seen) > -1) & (overhangs(extent, seen) > 0)).any(axis=1)
+    cut = (overhangs(bounds, extent) > -1).any(axis=1) | on_no_data.any(axis=1)
     boxes[:, :4] *= factor
 
     shortest, longest = search.band(block.level)

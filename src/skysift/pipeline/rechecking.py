@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from skysift.arrays import Flags, Floats, Ints, Pixels
-from skysift.geometry.boxes import corners_of, envelopes_of, turned_like
+from skysift.geometry.boxes import corners_of, envelopes_of, overhangs, turned_like
 from skysift.geometry.candidates import Candidates
 from skysift.geometry.overlap import areas_of, iou, touching_pairs
 from skysift.geometry.suppression import SAME_CLASS_IOU, survivors
@@ -48,7 +48,7 @@ def rechecked(search: Search, level: int, found: Candidates) -> Candidates:
         found.boxes[rows] += weights[:, None] * (boxes - found.boxes[rows])
         found.scores[rows] = (found.scores[rows] + scores) / 2
         bounds = envelopes_of(corners_of(found.boxes[rows]))
-        found.cut[rows] |= ((bounds - search.scene.extent()) * [-1, -1, 1, 1] > 0).any(axis=1)
+        found.cut[rows] |= (overhangs(bounds, np.array(search.scene.extent())) > 0).any(axis=1)
     return found[found.scores >= search.thresholds[found.labels]]
 
 
