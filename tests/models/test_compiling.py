@@ -48,6 +48,18 @@ def test_the_fixed_shapes_are_those_of_a_whole_block_and_chunk(cache, monkeypatc
     assert (shapes, planes) == (fixed, [{"plane": 24}] * 2)
 
 
+@pytest.mark.parametrize("size", [(400, 440), (700, 600), (1024, 1024), (1400, 900)])
+def test_the_levels_of_an_image_do_not_take_turns_at_one_copy(size, monkeypatch):
+    copies, original = {}, OpenVINONetworks.prepare
+
+    def prepare(self, network, shape):
+        return copies.setdefault(shape, original(self, network, shape))
+
+    monkeypatch.setattr(OpenVINONetworks, "prepare", prepare)
+    skysift.detect(np.full((*size, 3), 110, np.uint8))
+    assert len(set(copies.values())) == len(copies) > 1
+
+
 def test_pages_give_what_each_gives_alone_in_its_place():
     networks, least = skysift.load().networks(1), np.full(15, 0.3)
     pixels = np.zeros((768, 512, 3), np.uint8)

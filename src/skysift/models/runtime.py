@@ -3,6 +3,7 @@
 import platform
 import sys
 import threading
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from queue import LifoQueue
@@ -30,10 +31,11 @@ from skysift.models.networks import BLOCK, CHIP, FULL_SIDE, PAGE, SCREEN_MARGIN,
 Precision = Literal["int8", "bf16", "f32"]
 MOST_STREAMS = 4
 """Each stream holds a block's activations, so further cores join these and memory stays bounded."""
-_Kind = Shape | Literal["any", "small"]
+_Kind = Shape | int
 """Each has a copy of the network: a change of shape is slow, and a fixed one runs fastest."""
 
-_SMALL_SIDE = 256
+_SIZE_CLASSES = (256, 768)
+"""Other shapes share copies by their longer side. An image's levels each fall in their own."""
 
 # OpenVINO can deadlock when two threads make a process's first inference at once.
 _STARTING, _STARTED = threading.Lock(), threading.Event()
@@ -100,8 +102,13 @@ class OpenVINONetworks:
         with self._outputs("screener", pixels) as (logits,):
             return read_saliency(self._file.card, logits, classes)
 
-    def prepare(self, network: Network, shape: _Kind | None = None) -> LifoQueue[Any]:
-        key = network, shape or "any"
+    def prepare(self, network: Network, shape: Shape | None = None) -> LifoQueue[Any]:
+        kind: _Kind = len(_SIZE_CLASSES)
+        if shape in fixed_shapes(self._file.card, network):
+            kind = shape
+        elif shape and network == "detector":
+            kind = bisect_left(_SIZE_CLASSES, max(shape))
+        key = network, kind
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._requests:
                 self._requests[key] = self._compile(*key)
@@ -110,13 +117,7 @@ class OpenVINONetworks:
     @contextmanager
     def _outputs(self, network: Network, pixels: Pixels) -> Iterator[list[Floats]]:
         """The outputs lie in the request's own memory, so they hold only inside the context."""
-        height, width, _ = pixels.shape
-        kind: _Kind = (
-            "small" if network == "detector" and max(height, width) <= _SMALL_SIDE else "any"
-        )
-        if (height, width) in fixed_shapes(self._file.card, network):
-            kind = height, width
-        requests = self.prepare(network, kind)
+        requests = self.prepare(network, pixels.shape[:2])
         request = requests.get()
         try:
             with self._blaming(network), nullcontext() if _STARTED.is_set() else _STARTING:
@@ -145,7 +146,7 @@ class OpenVINONetworks:
             "ENABLE_CPU_PINNING": False,
         }
         with self._blaming(network):
-            model = compiled(core, graph, settings, None if isinstance(kind, str) else kind)
+            model = compiled(core, graph, settings, None if isinstance(kind, int) else kind)
             requests = [model.create_infer_request() for _ in range(self._streams)]
             channels = [output.partial_shape[3].get_length() for output in model.outputs]
         if channels != channels_of(self._file.card, network):
