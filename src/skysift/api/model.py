@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 from skysift.errors import OptionError
 from skysift.files import PathLike
 from skysift.models.card import Card
-from skysift.models.file import BUNDLED, ModelFile, Network
+from skysift.models.file import BUNDLED, ModelFile
 from skysift.models.networks import Networks
 from skysift.models.runtime import (
     MOST_STREAMS,
@@ -102,7 +102,8 @@ class Model:
         """Compile in the background, for a program that will make one search, likely `large`."""
         self._prepared = True
         networks = self.networks(cores)
-        (block, page, *_), (shrunk,) = (fixed_shapes(self.card, name) for name in get_args(Network))
+        block, page, _, chip = fixed_shapes(self.card, "detector")
+        (shrunk,) = fixed_shapes(self.card, "screener")
         with ThreadPoolExecutor(2) as pool:
             # A failure here comes again, and is raised, when the network is used.
             if screener:
@@ -110,6 +111,8 @@ class Model:
                 pool.submit(networks.prepare, "detector", page)
             else:
                 pool.submit(networks.prepare, "detector", block if large else None)
+                if any(entry.rechecked for entry in self.card.classes):
+                    pool.submit(networks.prepare, "detector", chip)
             yield
 
 
