@@ -172,7 +172,8 @@ def test_a_checkpoint_with_a_wide_screener_goes_on_with_it(tmp_path, small_batch
         steps = itertools.count()
         with pytest.raises(KilledError):
             train(progress=kill)
-    assert train().card.networks.screener == "sosa"
+    design = train().card.networks
+    assert (design.screener, design.screen_shrink) == ("sosa", 3)
 
 
 def test_a_run_from_an_earlier_bundled_model_goes_on(tmp_path, small_batches, monkeypatch):

@@ -89,11 +89,19 @@ def recipe_for(corpus: Corpus, detector: Detector, name: RecipeName) -> Recipe:
             Design(leaky=True, one_saliency=True),
             replace(recipe.detector_sampling, vary=stretch_or_not),
             paper_loss,
-            replace(_zoomed(recipe.screener_sampling, 2 / 3), vary=stretch_or_not, pastes=0),
+            replace(with_wide_screener(recipe).screener_sampling, vary=stretch_or_not, pastes=0),
             partial(screener_loss, centred=False),
             step_pace_at,
         )
     return recipe
+
+
+def with_wide_screener(recipe: Recipe) -> Recipe:
+    """With the cascade paper's screener, which sees the scene at a third of its size."""
+    scale = recipe.design.screen_shrink / 3
+    design = replace(recipe.design, screener="sosa", screen_shrink=3)
+    sampling = _zoomed(recipe.screener_sampling, scale)
+    return replace(recipe, design=design, screener_sampling=sampling)
 
 
 def shrunk(corpus: Corpus) -> Sampling:

@@ -25,7 +25,7 @@ from skysift.training.feeding import CAN_FORK, usable_forks
 from skysift.training.finishing import EXPORT_S, SECONDS_PER_MEGAPIXEL, calibration_tiles, finish
 from skysift.training.fitting import Loss, fit
 from skysift.training.recalling import draw_back, kindred
-from skysift.training.recipe import Recipe, recipe_for
+from skysift.training.recipe import Recipe, recipe_for, with_wide_screener
 from skysift.training.sampling import Batch, Sampling
 from skysift.training.sites import Site, SiteReader
 from skysift.training.starting import (
@@ -92,9 +92,9 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
     recipe = recipe_for(corpus, plan.detector, plan.recipe)
     for text in recipe.remarks:
         remark(text)
-    card = card_of(corpus, recipe.design)
     if "screener" in checkpoint.stages and not checkpoint.under("screener.narrow"):
-        card = replace(card, networks=replace(card.networks, screener="sosa"))  # As it was begun.
+        recipe = with_wide_screener(recipe)  # As it was begun.
+    card = card_of(corpus, recipe.design)
     detector, screener = fresh_networks(card, recipe)
 
     # Estimated and not timed, so that a resumed run has the same schedule.
