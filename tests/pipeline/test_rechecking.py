@@ -47,9 +47,22 @@ class Confused(TwoMinded):
         return Candidates.joined([ships, cars]), np.vstack([cells, cells])
 
 
-def searched(networks, objects, classes=(SHIP, CAR, TANK), size=(2000, 900)):
+class Divided(TwoMinded):
+    """On a chip, also gives each box half as long again, at half the score."""
+
+    def detect(self, pixels, thresholds, pages=()):
+        found, cells = super().detect(pixels, thresholds, pages)
+        if not pages:
+            return found, cells
+        longer = replace(found, boxes=found.boxes * [1, 1, 1.5, 1, 1], scores=found.scores / 2)
+        return Candidates.joined([found, longer]), np.vstack([cells, cells])
+
+
+def searched(networks, objects, classes=(SHIP, CAR, TANK), size=(2000, 900), collar=0):
+    pixels = paint(*size, objects)
+    pixels[:, :collar] = 0
     entries = [replace(entry, rechecked=entry.name != "small-car") for entry in CARD.classes]
-    with describe(paint(*size, objects), Reading()).scene() as scene, ThreadPoolExecutor(1) as pool:
+    with describe(pixels, Reading()).scene() as scene, ThreadPoolExecutor(1) as pool:
         card = replace(CARD, classes=entries)
         search = Search(scene, card, networks, list(classes), np.full(3, 0.4), screen=False)
         return search_scene(search, pool, lambda _: None).objects
@@ -67,10 +80,19 @@ def test_the_mean_of_both_scores_decides_at_any_level_and_on_a_seam(first, secon
     assert np.degrees(found.boxes[:, 4]) % 180 == pytest.approx([30, 100, 5][: len(scores)], abs=2)
 
 
-def test_the_box_leans_to_the_surer_look_and_is_cut_if_it_then_leaves_the_scene():
-    found = searched(TwoMinded(0.3, 0.9, longer=1.4), [(SHIP, 62, 300, 100, 30, 0)])
-    assert found.boxes[0, :4] == pytest.approx([62, 300, 130, 30], abs=1.5)
-    assert found.cut.tolist() == [True]
+@pytest.mark.parametrize("collar", [0, 200])
+@pytest.mark.parametrize(("room", "cut"), [(62, True), (65, True), (72, False)])
+def test_the_box_leans_to_the_surer_look_and_is_cut_if_it_then_meets_an_edge(collar, room, cut):
+    ships = [(SHIP, 900, 100, 100, 30, 0), (SHIP, collar + room, 300, 100, 30, 0)]
+    found = searched(TwoMinded(0.3, 0.9, longer=1.4), ships, collar=collar)
+    assert found.boxes[1, :4] == pytest.approx([collar + room, 300, 130, 30], abs=1.5)
+    assert found.cut.tolist() == [False, cut]
+
+
+def test_the_boxes_on_a_chip_vote_by_the_squares_of_their_scores():
+    found = searched(Divided(0.8, 0.8), [(SHIP, 300, 300, 100, 30, 0)])
+    assert found.boxes[:, 2] == pytest.approx([100 + 50 * 0.2 / 2], abs=1)
+    assert found.scores == pytest.approx([0.8])
 
 
 def test_a_neighbour_on_the_chip_is_not_taken_for_the_candidate():

@@ -9,19 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skysift.arrays import Array, Flags, Floats
-from skysift.geometry.boxes import corners_of, envelopes_of, overhangs, points_in, upright
+from skysift.arrays import Array, Floats
+from skysift.geometry.boxes import corners_of, envelopes_of, overhangs, upright
 from skysift.geometry.candidates import Candidates
 from skysift.pipeline.close_calls import first_thresholds, looks_twice, marks_on, sifted
+from skysift.pipeline.edges import are_cut, on_no_data
 from skysift.pipeline.looks import Look, cheapest_look, looks_at
 from skysift.pipeline.rechecking import rechecked, with_doubts
 from skysift.pipeline.screening import CELL, Ground, ground_of
 from skysift.pipeline.search import Block, Search
 from skysift.scenes.gdal import set_up, size_cache
 from skysift.scenes.scene import LEVEL_STEP
-
-_OUTLINE = np.array([(x, y) for x in (-0.5, 0, 0.5) for y in (-0.5, 0, 0.5) if x or y])
-_AROUND = np.array([(0, 0), (-2, -2), (-2, 2), (2, -2), (2, 2)])
 
 
 @dataclass(frozen=True)
@@ -83,31 +81,18 @@ def _candidates(search: Search, block: Block, look: Look, thresholds: Floats) ->
     factor = LEVEL_STEP**block.level
     unturned = np.array([entry.unturned for entry in search.card.classes])[found.labels]
     boxes = np.where(unturned[:, None], upright(found.boxes), found.boxes)
-    on_no_data = _on_no_data(look, boxes, regions)
+    black = on_no_data(look, boxes, regions)
     boxes[:, :4] *= look.shrunk
     boxes[:, :2] += shifts[regions]
     bounds, seen = envelopes_of(corners_of(boxes)), windows[regions]
     extent = np.array(search.scene.extent()) / factor
     partial = ((overhangs(bounds, seen) > -1) & (overhangs(extent, seen) > 0)).any(axis=1)
-    cut = (overhangs(bounds, extent) > -1).any(axis=1) | on_no_data.any(axis=1)
+    cut = are_cut(bounds, extent, black)
     boxes[:, :4] *= factor
 
     shortest, longest = search.band(block.level)
     length = boxes[:, 2:4].max(axis=1)
     wanted = search.classes_at(block.level)[found.labels]
     wanted &= (length >= shortest) & (length <= longest)
-    wanted &= ~on_no_data.all(axis=1)
+    wanted &= ~black.all(axis=1)
     return replace(found, boxes=boxes, partial=partial, cut=cut)[wanted]
-
-
-def _on_no_data(look: Look, boxes: Floats, regions: Array) -> Flags:
-    """(N, 9) for each box's centre and points on its outline: is it black all around there?"""
-    reach = boxes + np.array([0, 0, 2, 2, 0]) * (4 + look.blur)
-    points = np.concatenate([boxes[:, None, :2], points_in(reach, _OUTLINE)], axis=1)
-    probes = points.astype(int)[:, :, None] + _AROUND
-    places = np.array(look.places)[regions, None, None]
-    x, y = np.moveaxis(np.clip(probes, places[..., :2], places[..., 2:] - 1), 3, 0)
-    black = ~look.pixels[y, x].any(axis=3)
-    if look.regions is not None:
-        black &= look.regions[y // CELL, x // CELL] == regions[:, None, None]
-    return np.asarray(black.all(axis=2))

@@ -11,12 +11,14 @@ import cv2
 import numpy as np
 
 from skysift.arrays import Flags, Floats, Ints, Pixels
-from skysift.geometry.boxes import corners_of, envelopes_of, overhangs, turned_like
+from skysift.geometry.boxes import corners_of, envelopes_of, turned_like
 from skysift.geometry.candidates import Candidates
 from skysift.geometry.overlap import areas_of, iou, touching_pairs
 from skysift.geometry.suppression import SAME_CLASS_IOU, survivors
 from skysift.geometry.windows import Window
 from skysift.models.networks import CHIP
+from skysift.pipeline.edges import are_cut, on_no_data
+from skysift.pipeline.looks import Look
 from skysift.pipeline.search import Search
 from skysift.scenes.scene import LEVEL_STEP
 
@@ -43,12 +45,8 @@ def rechecked(search: Search, level: int, found: Candidates) -> Candidates:
     found, uncommon = found[kept], uncommon[kept]
     rows = _mattering(search, found, uncommon & (found.scores >= _LEAST_RECHECKED))
     if len(rows):
-        boxes, scores = _on_chips(search, level, found[rows])
-        weights = scores / (scores + found.scores[rows])
-        found.boxes[rows] += weights[:, None] * (boxes - found.boxes[rows])
-        found.scores[rows] = (found.scores[rows] + scores) / 2
-        bounds = envelopes_of(corners_of(found.boxes[rows]))
-        found.cut[rows] |= (overhangs(bounds, np.array(search.scene.extent())) > 0).any(axis=1)
+        both = _on_chips(search, level, found[rows])
+        found.boxes[rows], found.scores[rows], found.cut[rows] = both
     return found[found.scores >= search.thresholds[found.labels]]
 
 
@@ -67,32 +65,46 @@ def _mattering(search: Search, found: Candidates, doubted: Flags) -> Ints:
     return rows[np.argsort(-found.scores[rows], kind="stable")[:_MOST_CHIPS]]
 
 
-def _on_chips(search: Search, level: int, first: Candidates) -> tuple[Floats, Floats]:
-    """Each candidate's box and score on its chip. One that is not seen again scores 0."""
-    factor, count = LEVEL_STEP**level, len(first)
-    lengths = first.boxes[:, 2:4].max(axis=1, keepdims=True) / factor
+def _on_chips(search: Search, level: int, first: Candidates) -> tuple[Floats, Floats, Flags]:
+    """Each candidate's box and score from both looks, and whether it is cut."""
+    factor, boxes = LEVEL_STEP**level, first.boxes.copy()
+    boxes[:, :4] /= factor
+    lengths = boxes[:, 2:4].max(axis=1, keepdims=True)
     sides = (CHIP * np.maximum(lengths / _LENGTH_SHOWN, 1 / _MOST_ZOOM)).round()
-    starts = (first.boxes[:, :2] / factor - sides / 2).round()
-    windows = np.hstack([starts, starts + sides]).astype(int).tolist()
-    pixels = np.concatenate([_chip(search.scene.read(Window(*one), level)) for one in windows])
-    pages = [Window(0, 0, CHIP, CHIP).shifted(0, CHIP * number) for number in range(count)]
-    floors = np.where(_rechecked(search), _LEAST_ON_A_CHIP, 1.0)
-    again, cells = search.networks.detect(pixels, floors, pages)
+    starts = (boxes[:, :2] - sides / 2).round()
+    windows = [Window(*one) for one in np.hstack([starts, starts + sides]).astype(int).tolist()]
+    pixels = np.concatenate([_chip(search.scene.read(one, level)) for one in windows])
+    pages = [Window(0, 0, CHIP, CHIP).shifted(0, CHIP * number) for number in range(len(first))]
+    look = Look(pixels, search.scene.extent(level), windows, pages, pages=pages)
 
-    chips, seen = (cells[:, 1] // CHIP).astype(int), again.boxes
-    scales = sides[chips] * factor / CHIP
-    seen[:, 1] -= CHIP * chips
-    seen[:, :4] *= scales
-    seen[:, :2] = (starts + sides)[chips] * factor - seen[:, :2]
+    scales, origins = sides / CHIP, starts + sides * (1 + np.outer(range(len(first)), [0, 1]))
+    boxes[:, :2] = origins - boxes[:, :2]
+    boxes[:, :4] /= scales
+    boxes, scores = _with_votes(search, look, replace(first, boxes=boxes))
+    black = on_no_data(look, boxes, np.arange(len(first)))
+    boxes[:, :4] *= scales
+    boxes[:, :2] = origins - boxes[:, :2]
+    extent = np.array(search.scene.extent()) / factor
+    cut = first.cut | are_cut(envelopes_of(corners_of(boxes)), extent, black)
+    boxes[:, :4] *= factor
+    return boxes, scores, cut
+
+
+def _with_votes(search: Search, look: Look, first: Candidates) -> tuple[Floats, Floats]:
+    """Each box on a chip that overlaps its candidate votes on its place; the best has the score."""
+    floors = np.where(_rechecked(search), _LEAST_ON_A_CHIP, 1.0)
+    again, cells = search.networks.detect(look.pixels, floors, look.pages)
+    chips = (cells[:, 1] // CHIP).astype(int)
     same = again.labels == first.labels[chips]
-    same &= iou(corners_of(first.boxes[chips]), corners_of(seen)) > SAME_CLASS_IOU
-    best = np.flatnonzero(same)[np.argsort(-again.scores[same], kind="stable")]
-    chips, firsts = np.unique(chips[best], return_index=True)
-    boxes, scores, best = first.boxes.copy(), np.zeros(count), best[firsts]
-    boxes[chips], scores[chips] = turned_like(seen[best], boxes[chips]), again.scores[best]
-    unturned = np.array([entry.unturned for entry in search.card.classes])[first.labels]
-    boxes[unturned, 4] = 0
-    return boxes, scores
+    same &= iou(corners_of(first.boxes[chips]), corners_of(again.boxes)) > SAME_CLASS_IOU
+    again, chips = again[same], chips[same]
+    scores, moves, votes = np.zeros(len(first)), np.zeros_like(first.boxes), again.scores**2
+    np.maximum.at(scores, chips, again.scores)
+    shares = votes / np.bincount(chips, votes)[chips] * (scores / (scores + first.scores))[chips]
+    away = turned_like(again.boxes, first.boxes[chips]) - first.boxes[chips]
+    np.add.at(moves, chips, shares[:, None] * away)
+    moves[np.array([entry.unturned for entry in search.card.classes])[first.labels], 4] = 0
+    return first.boxes + moves, (first.scores + scores) / 2
 
 
 def _chip(ground: Pixels) -> Pixels:
