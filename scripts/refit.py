@@ -78,7 +78,7 @@ def main() -> None:
         ),
         "screener": (recipe.screener_sampling, recipe.screener_loss),
     }
-    networks, training = networks_of(start.card), dict(start.card.training)
+    networks, training = networks_of(start.card), start.card.training | corpus.counts
     for whole, (name, (how, loss)) in zip(networks, lessons.items(), strict=True):
         whole.eval().load_state_dict(load(start.part(weights_name(name))))
         if not (seconds := 60 * getattr(options, f"{name}_minutes")):

@@ -37,8 +37,16 @@ class Corpus:
         return Sampler(sites, reader, sampling, self.unturned, any_angle=not self.upright)
 
     @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "images": sum(len(site.tiles) for site in self.learnt),
+            "objects": sum(len(site.labels) for site in self.learnt),
+            "held_back_images": sum(len(site.tiles) for site in self.held),
+        }
+
+    @property
     def has_few_labels(self) -> bool:
-        return sum(len(site.labels) for site in self.learnt) < _FEW_LABELS
+        return self.counts["objects"] < _FEW_LABELS
 
     @property
     def fingerprint(self) -> str:

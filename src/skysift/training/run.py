@@ -145,9 +145,7 @@ def _run(plan: Plan, report: Report, remark: Callable[[str], None]) -> None:
         terms=f"{plan.terms} {inherited}".strip(),
         training={
             "data": plan.data_name,
-            "images": sum(len(site.tiles) for site in corpus.learnt),
-            "objects": sum(len(site.labels) for site in corpus.learnt),
-            "held_back_images": sum(len(site.tiles) for site in corpus.held),
+            **corpus.counts,
             "recipe": recipe.name,
             "start": plan.start.path.name if plan.start else IMAGENET_REPOSITORY,
             **{
