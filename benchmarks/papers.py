@@ -17,7 +17,7 @@ from skysift.api.evaluation import score_model
 from skysift.api.saliency import score_screener
 from skysift.models.file import graph_name, weights_name, write_model
 from skysift.networks.building import networks_of
-from skysift.training.export import graph_of, halved
+from skysift.training.export import graph_of
 
 RUNS = {
     "adfcn": [],
@@ -42,7 +42,7 @@ class Prior(torch.nn.Module):
 def prior_of(model: skysift.Model, work: Path) -> skysift.Model:
     screener = networks_of(model.card)[1]
     screener.load_state_dict(load(model.file.part(weights_name("screener"))))
-    parts = {graph_name("screener", int8=False): halved(graph_of(Prior(screener), 1))}
+    parts = {graph_name("screener", int8=False): graph_of(Prior(screener), 1).SerializeToString()}
     write_model(work / "prior.skysift", model.card, parts)
     return skysift.load(work / "prior.skysift", precision="f32")
 

@@ -1,5 +1,6 @@
 """Networks to the graphs and weights that a model file holds."""
 
+import copy
 import io
 import logging
 import os
@@ -12,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from onnx import numpy_helper
-from safetensors.torch import save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from skysift.arrays import Pixels
+from skysift.networks.thinning import thinned
 from skysift.training.rounding import rounded
 
 
@@ -56,17 +57,11 @@ def graph_of(network: nn.Module, outputs: int) -> onnx.ModelProto:
     return onnx.load_from_string(file.getvalue())
 
 
-def halved(graph: onnx.ModelProto) -> bytes:
-    """The float graph with its kernels stored in half precision. It still computes in float."""
-    graph = onnx.load_from_string(graph.SerializeToString())
-    for kernel in graph.graph.initializer:
-        if len(kernel.dims) == 4:
-            name, stored = kernel.name, f"{kernel.name}.half"
-            values = numpy_helper.to_array(kernel).astype(np.float16)
-            kernel.CopyFrom(numpy_helper.from_array(values, stored))
-            cast = onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT)
-            graph.graph.node.insert(0, cast)
-    return bytes(graph.SerializeToString())
+def in_float(network: nn.Module, outputs: int) -> bytes:
+    """The float graph of the weights as they are stored, so that it agrees with PyTorch."""
+    stored = copy.deepcopy(network)
+    stored.load_state_dict(load(weights_of(network)))
+    return bytes(graph_of(thinned(stored), outputs).SerializeToString())
 
 
 def quantised(network: nn.Module, outputs: int, samples: Sequence[Pixels]) -> bytes:

@@ -29,7 +29,7 @@ from skysift.training.calibration import (
     with_thresholds,
 )
 from skysift.training.corpus import Corpus
-from skysift.training.export import graph_of, halved, quantised, weights_of
+from skysift.training.export import in_float, quantised, weights_of
 from skysift.training.recipe import Recipe
 from skysift.training.sampling import Sampling
 from skysift.training.sites import SiteReader, Tile
@@ -110,9 +110,8 @@ def _parts(
             canvas for step in range(_RANGE_BATCHES) for canvas in sampler.batch(step).pixels
         ]
     outputs = len(channels_of(card, name))
-    thin = thinned(network)
     return {
-        graph_name(name, int8=True): quantised(thin, outputs, samples),
-        graph_name(name, int8=False): halved(graph_of(thin, outputs)),
+        graph_name(name, int8=True): quantised(thinned(network), outputs, samples),
+        graph_name(name, int8=False): in_float(network, outputs),
         weights_name(name): weights_of(network),
     }
