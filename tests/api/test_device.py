@@ -32,7 +32,7 @@ def test_pytorch_finds_what_openvino_does(reference, pixels, classes):
     assert len(ours) > 1
     assert (list(ours.label[a]), ours.skipped) == (list(theirs.label[b]), theirs.skipped)
     assert ours.corners_px[a] == pytest.approx(theirs.corners_px[b], abs=0.2)
-    assert ours.score[a] == pytest.approx(theirs.score[b], abs=0.003)
+    assert ours.score[a] == pytest.approx(theirs.score[b], abs=0.001)
     assert (ours.provenance["device"], ours.provenance["precision"]) == ("torch-cpu", "f32")
 
 
@@ -44,8 +44,8 @@ def test_chips_do_not_see_each_other(reference, pixels):
         for model in (reference.on("torch-cpu"), reference)
     )
     assert len(ours) > 1
-    assert ours.scores == pytest.approx(theirs.scores, abs=0.003)
-    assert ours.boxes[:, :4] == pytest.approx(theirs.boxes[:, :4], abs=0.2, rel=0.003)
+    assert ours.scores == pytest.approx(theirs.scores, abs=0.001)
+    assert ours.boxes[:, :4] == pytest.approx(theirs.boxes[:, :4], abs=0.2)
 
 
 def test_half_precision_is_close_and_its_scores_do_not_tie(reference, pixels):

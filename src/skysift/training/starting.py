@@ -22,6 +22,7 @@ _EVER_BUNDLED = (
     "416a3d4c5bc2cd74",
     "e530f73749d43692",
     "1c411a575280b38c",
+    "0b3b6fdaeb0fee6e",
 )
 
 
