@@ -79,7 +79,7 @@ class OpenVINONetworks:
         self._file, self._precision = file, precision
         self._streams, self._threads = streams, threads
         self._requests: dict[tuple[Network, _Kind], LifoQueue[Any]] = {}
-        self._locks: dict[tuple[Network, _Kind], threading.Lock] = {}
+        self._locks: dict[tuple[Network, Shape | None], threading.Lock] = {}
 
     def detect(
         self, pixels: Pixels, thresholds: Floats, pages: Sequence[Window] = ()
@@ -103,15 +103,15 @@ class OpenVINONetworks:
             return read_saliency(self._file.card, logits, classes)
 
     def prepare(self, network: Network, shape: Shape | None = None) -> LifoQueue[Any]:
-        kind: _Kind = len(_SIZE_CLASSES)
-        if shape in fixed_shapes(self._file.card, network):
-            kind = shape
-        elif shape and network == "detector":
-            kind = bisect_left(_SIZE_CLASSES, max(shape))
-        key = network, kind
-        with self._locks.setdefault(key, threading.Lock()):
+        fixed = shape if shape in fixed_shapes(self._file.card, network) else None
+        size_class = len(_SIZE_CLASSES)
+        if shape and network == "detector":
+            size_class = bisect_left(_SIZE_CLASSES, max(shape))
+        key = network, fixed or size_class
+        # The size classes take turns, so that one compiles the graph and the others load it.
+        with self._locks.setdefault((network, fixed), threading.Lock()):
             if key not in self._requests:
-                self._requests[key] = self._compile(*key)
+                self._requests[key] = self._compile(network, fixed)
             return self._requests[key]
 
     @contextmanager
@@ -135,7 +135,7 @@ class OpenVINONetworks:
             problem = f"holds a {network} that OpenVINO cannot run"
             raise ModelError(f"{self._file.path} {problem}") from error
 
-    def _compile(self, network: Network, kind: _Kind) -> LifoQueue[Any]:
+    def _compile(self, network: Network, shape: Shape | None) -> LifoQueue[Any]:
         core = import_openvino().Core()
         graph = self._file.part(graph_name(network, int8=self._precision == "int8"))
         settings = {
@@ -146,7 +146,7 @@ class OpenVINONetworks:
             "ENABLE_CPU_PINNING": False,
         }
         with self._blaming(network):
-            model = compiled(core, graph, settings, None if isinstance(kind, int) else kind)
+            model = compiled(core, graph, settings, shape)
             requests = [model.create_infer_request() for _ in range(self._streams)]
             channels = [output.partial_shape[3].get_length() for output in model.outputs]
         if channels != channels_of(self._file.card, network):
