@@ -16,7 +16,7 @@ from skysift.models.priors import levels_of
 from skysift.training.checkpoint import Checkpoint
 from skysift.training.corpus import Corpus, gather_corpus
 from skysift.training.describing import card_of
-from skysift.training.export import graph_of, weights_of
+from skysift.training.export import in_float, weights_of
 from skysift.training.fitting import fit
 from skysift.training.recipe import Recipe, recipe_for, shrunk
 from skysift.training.run import fresh_networks
@@ -89,8 +89,7 @@ def trained(
             )
         parts = {}
         for each, network in networks.items():
-            graph = graph_of(network, len(channels_of(card, each)))
-            parts[graph_name(each, int8=False)] = graph.SerializeToString()
+            parts[graph_name(each, int8=False)] = in_float(network, len(channels_of(card, each)))
             parts[weights_name(each)] = weights_of(network)
         write_model(path, replace(card, training={"steps": checkpoint.stages[name].steps}), parts)
         checkpoint.path.unlink()
